@@ -1,0 +1,30 @@
+package task
+
+// The labels of a dispatch frame.
+const (
+	LabelTenantID       = "errand.tenant_id"
+	LabelNamespace      = "errand.namespace"
+	LabelQueue          = "errand.queue"
+	LabelProgramVersion = "errand.program_version"
+	LabelCorrelationKey = "errand.correlation_key"
+	// LabelInput is "stored" when the input was too large for the frame.
+	LabelInput = "errand.input"
+	// LabelFanOut and LabelIndex place a member in its fan-out.
+	LabelFanOut = "errand.fan_out"
+	LabelIndex  = "errand.index"
+	// LabelPipeline marks a frame that wakes a pipeline's runner.
+	LabelPipeline = "errand.pipeline"
+)
+
+// DispatchRequest is the body of every queue message.
+type DispatchRequest struct {
+	ActivityType string
+	WorkflowID   string
+	Ordinal      uint64
+	// RunID is empty for null, which stands for the task's current run.
+	RunID             string
+	Input             []byte
+	Attempt           int
+	Labels            map[string]string
+	HeartbeatWindowMS int64
+}

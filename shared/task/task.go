@@ -1,0 +1,154 @@
+// Package task holds Errand's contract: submissions and their canonical form,
+// the dispatch frame, outcomes, replies and problems. It does no I/O.
+package task
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// State is where a task or a member is in its lifecycle.
+type State string
+
+// The states.
+const (
+	Queued    State = "queued"
+	Running   State = "running"
+	Waiting   State = "waiting"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// Ended reports whether the state is final, short of an operator's retry.
+func (s State) Ended() bool { return s == Succeeded || s == Failed || s == Cancelled }
+
+// WaitReason says why unfinished work is not running.
+type WaitReason string
+
+// The wait reasons. Later releases may add more.
+const (
+	WaitWorker         WaitReason = "worker"          // ready, and no worker has claimed it
+	WaitRunAt          WaitReason = "run_at"          // submitted for a later time
+	WaitRetryDelay     WaitReason = "retry_delay"     // between two attempts
+	WaitSnoozed        WaitReason = "snoozed"         // its handler asked to run later
+	WaitUnknownProgram WaitReason = "unknown_program" // workers turn it down
+	WaitMembers        WaitReason = "members"         // its fan-out has not ended
+	WaitConcurrency    WaitReason = "max_concurrency" // a member without a slot
+)
+
+// Task is a task as the service reports it.
+type Task struct {
+	TaskID          string  `json:"task_id"`
+	RunID           string  `json:"run_id"`
+	CanonicalSHA256 string  `json:"canonical_sha256"`
+	State           State   `json:"state"`
+	Attempt         int     `json:"attempt"` // 0 until claimed
+	TenantID        string  `json:"tenant_id"`
+	Namespace       string  `json:"namespace"`
+	Queue           string  `json:"queue"`
+	Program         Program `json:"program"`
+	CorrelationKey  *string `json:"correlation_key,omitempty"`
+
+	RetryPolicy      RetryPolicy `json:"retry_policy"`
+	AttemptTimeoutMS int64       `json:"attempt_timeout_ms"`
+
+	CreatedAt   time.Time `json:"created_at"`
+	RunAt       time.Time `json:"run_at,omitzero"`
+	StartedAt   time.Time `json:"started_at,omitzero"` // of the latest attempt
+	HeartbeatAt time.Time `json:"heartbeat_at,omitzero"`
+	EndedAt     time.Time `json:"ended_at,omitzero"`
+
+	WaitReason WaitReason `json:"wait_reason,omitempty"`
+	// WaitUntil is when a delay ends.
+	WaitUntil time.Time `json:"wait_until,omitzero"`
+	// Error is why the task, or its latest attempt, did not succeed.
+	Error  *Failure      `json:"error,omitempty"`
+	FanOut *FanOutStatus `json:"fan_out,omitempty"`
+
+	// Payloads are in canonical spelling. Lists and batches leave them out.
+	Data       json.RawMessage `json:"data,omitzero"`
+	Checkpoint json.RawMessage `json:"checkpoint,omitzero"`
+	Result     json.RawMessage `json:"result,omitzero"`
+}
+
+// Failure is why a task, a member or an attempt did not succeed.
+type Failure struct {
+	Code    FailureCode `json:"code"`
+	Message string      `json:"message"`
+}
+
+func (f *Failure) Error() string { return string(f.Code) + ": " + f.Message }
+
+// FailureCode is the stable name of a kind of failure.
+type FailureCode string
+
+// The failure codes. Later releases may add more.
+const (
+	FailureHandler        FailureCode = "failed" // the handler reported an error
+	FailureLost           FailureCode = "lost"
+	FailureTimedOut       FailureCode = "timed_out"
+	FailureCancelled      FailureCode = "cancelled"
+	FailureUnknownProgram FailureCode = "unknown_program"
+	FailureFanOut         FailureCode = "fan_out_failed"
+	FailurePayloadMissing FailureCode = "payload_missing" // a blob was removed from outside
+)
+
+// Attempt is one entry of a task's history.
+type Attempt struct {
+	RunID     string    `json:"run_id"`
+	Ordinal   uint64    `json:"ordinal"`
+	Attempt   int       `json:"attempt"`
+	StartedAt time.Time `json:"started_at"`
+	// EndedAt and Outcome are zero while the attempt runs.
+	EndedAt time.Time   `json:"ended_at,omitzero"`
+	Outcome OutcomeKind `json:"outcome,omitempty"`
+	Error   *Failure    `json:"error,omitempty"`
+}
+
+// FanOutStatus is the progress of a task's latest fan-out. The five counts add
+// up to Total.
+type FanOutStatus struct {
+	// State is Running until the join, then Succeeded, Failed or Cancelled.
+	State   State   `json:"state"`
+	Mode    Mode    `json:"mode"`
+	Program Program `json:"program"`
+	Total   int     `json:"total"`
+	// Pending members have no slot yet; Active ones are queued or running.
+	Pending   int `json:"pending"`
+	Active    int `json:"active"`
+	Succeeded int `json:"succeeded"`
+	Failed    int `json:"failed"`
+	Cancelled int `json:"cancelled"`
+	// Winner is the index of the member that decided a race.
+	Winner *int `json:"winner,omitempty"`
+}
+
+// Member is one item of a fan-out and what became of it.
+type Member struct {
+	Ordinal    uint64          `json:"ordinal"`
+	Index      int             `json:"index"`
+	State      State           `json:"state"`
+	Attempt    int             `json:"attempt"`
+	WaitReason WaitReason      `json:"wait_reason,omitempty"`
+	Data       json.RawMessage `json:"data"`
+	Result     json.RawMessage `json:"result,omitzero"`
+	Error      *Failure        `json:"error,omitempty"`
+}
+
+// Page is one page of a list. It may be empty without being the last.
+type Page[T any] struct {
+	Items []T `json:"items"`
+	// NextCursor is nil at the end.
+	NextCursor *string `json:"next_cursor"`
+}
+
+// QueueStats is a queue's settings and an approximate count of its messages.
+type QueueStats struct {
+	Queue             string `json:"queue"`
+	HeartbeatWindowMS int64  `json:"heartbeat_window_ms"`
+	Backlog           int64  `json:"backlog"`
+	Delayed           int64  `json:"delayed"`
+	InFlight          int64  `json:"in_flight"`
+	DeadLetters       int64  `json:"dead_letters"`
+}
