@@ -1,0 +1,45 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+STACK ?= Errand
+
+# The packages whose goroutines share memory. The race detector needs a second compile of all that they import.
+RACE_PACKAGES = $(addprefix ./shared/,worker local internal/attempt internal/durable internal/embedded internal/memory)
+
+.PHONY: help build dev demo test race lint synth deploy dist soak bench
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-7s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build the command line into bin/errand
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/errand ./scripts/errand
+
+dev: build ## Run the whole service on this machine
+	bin/errand dev
+
+demo: build ## Submit one task twice to a throwaway service and show its result
+	@scripts/demo.sh bin/errand
+
+test: ## Run every test, against stand-ins for AWS that it installs (needs Node.js)
+	scripts/with-test-env.sh go test -timeout 30m ./...
+
+race: ## Run the concurrent packages' tests under the race detector
+	scripts/with-test-env.sh go test -race $(RACE_PACKAGES)
+
+lint: ## Run go vet and golangci-lint
+	@scripts/lint.sh
+
+synth: ## Write the CloudFormation template and the Lambda binaries into cdk.out (needs Node.js)
+	CDK_OUTDIR=cdk.out ERRAND_STACK='$(STACK)' go run ./infra/app
+
+deploy: ## Deploy to the AWS account of your credentials; STACK=NAME names the stack
+	@scripts/deploy.sh '$(STACK)'
+
+dist: ## Write release archives into dist; PLATFORMS=linux/arm64 builds only that one
+	@scripts/dist.sh '$(VERSION)' '$(DIST)' $(PLATFORMS)
+
+soak: ## Run the fault simulation with 100,000 seeds
+	go test ./shared/internal/sim -run Simulation -timeout 0 -args -seeds 100000
+
+bench: ## Measure speed and model cost
+	go run -C scripts/bench .

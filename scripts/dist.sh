@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Writes an archive of the command line for each platform. Usage: dist.sh VERSION FOLDER OS/ARCH...
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/tools.sh
+
+version=$1 folder=$2
+shift 2
+for platform; do
+	[[ $platform =~ ^(linux|darwin)/(amd64|arm64)$ ]] || fail "$platform is not linux or darwin, a slash, and amd64 or arm64"
+done
+
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+mkdir -p "$folder"
+for platform; do
+	os=${platform%/*} arch=${platform#*/}
+	archive=$folder/errand_${version}_${os}_$arch.tar.gz
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch \
+		go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/errand" ./scripts/errand
+	tar -czf "$archive" -C "$stage" errand -C "$PWD" README.md
+	echo "$archive"
+done

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Runs go vet and golangci-lint on the main module and on the benchmark's.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/tools.sh
+
+install_once "$GOLANGCI_LINT_DIR" install_golangci_lint
+for module in . scripts/bench; do
+	[[ -e $module/go.mod ]] || continue
+	echo "Linting $module"
+	(
+		cd "$module"
+		go vet ./...
+		"$GOLANGCI_LINT_DIR/bin/golangci-lint" run ./...
+	)
+done

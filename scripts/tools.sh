@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. Installs the development tools at pinned versions, once, outside the checkout.
+
+MOTO_VERSION=5.1.22
+CFN_LINT_VERSION=1.47.1
+GOLANGCI_LINT_VERSION=2.12.2
+EMULATOR_VERSION=v0.0.0-20261030222936-bef5c4ba774d
+
+TOOLS=${ERRAND_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/errand}
+PYTHON_DIR=$TOOLS/moto-$MOTO_VERSION-cfn-lint-$CFN_LINT_VERSION
+EMULATOR_DIR=$TOOLS/emulator-$EMULATOR_VERSION
+GOLANGCI_LINT_DIR=$TOOLS/golangci-lint-$GOLANGCI_LINT_VERSION
+
+fail() {
+	echo "error: $*" >&2
+	exit 1
+}
+
+have() {
+	command -v "$1" >/dev/null
+}
+
+need_node() {
+	have node || fail "Node.js is not on PATH, and the AWS CDK runs on it. Install version 20 or later: https://nodejs.org"
+}
+
+# install_once DIR INSTALLER runs "INSTALLER DIR" unless an earlier run finished it.
+install_once() {
+	local dir=$1 installer=$2
+	[[ -e $dir/.installed ]] && return
+	echo "Installing $dir" >&2
+	rm -rf "$dir"
+	mkdir -p "$TOOLS"
+	"$installer" "$dir" >&2
+	touch "$dir/.installed"
+}
+
+from_conda_forge() {
+	micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
+}
+
+install_python() {
+	if have micromamba; then
+		from_conda_forge "$1" "moto=$MOTO_VERSION" "cfn-lint=$CFN_LINT_VERSION" flask flask-cors
+	elif have python3; then
+		python3 -m venv "$1"
+		"$1/bin/python" -m pip install --quiet "moto[server]==$MOTO_VERSION" "cfn-lint==$CFN_LINT_VERSION"
+	else
+		fail "the tests use moto as a stand-in for AWS, and installing it takes micromamba or python3. Neither is on PATH."
+	fi
+}
+
+install_emulator() {
+	GOBIN=$1 go install "github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@$EMULATOR_VERSION"
+}
+
+install_golangci_lint() {
+	if have micromamba; then
+		from_conda_forge "$1" "golangci-lint=$GOLANGCI_LINT_VERSION"
+	else
+		GOBIN=$1/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$GOLANGCI_LINT_VERSION"
+	fi
+}
+
+# await_url PID LOG prints the first loopback URL that the server PID writes to the file LOG.
+await_url() {
+	local pid=$1 log=$2 pattern='http://127\.0\.0\.1:[1-9][0-9]*' deadline=$((SECONDS + 120))
+	until [[ $(<"$log") =~ $pattern ]]; do
+		if ! kill -0 "$pid" 2>/dev/null || ((SECONDS > deadline)); then
+			cat "$log" >&2
+			fail "the server did not start"
+		fi
+		sleep 0.1
+	done
+	echo "${BASH_REMATCH[0]}"
+}
+
+# stop PID ends a server that this script started.
+stop() {
+	kill "$1" 2>/dev/null || true
+	wait "$1" 2>/dev/null || true
+}
