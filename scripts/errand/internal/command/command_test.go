@@ -1,0 +1,194 @@
+package command
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// script is an attempt that runs a shell script and records what it reports.
+type script struct {
+	Attempt
+	saved, logged []string
+}
+
+func newScript(text string) *script {
+	s := &script{}
+	s.Attempt = Attempt{
+		Args: []string{"sh", "-c", text}, Env: os.Environ(), Data: json.RawMessage("null"), KillAfter: time.Minute,
+		Log: func(line string) { s.logged = append(s.logged, line) },
+		Save: func(ctx context.Context, checkpoint json.RawMessage) error {
+			if ctx.Err() == nil {
+				s.saved = append(s.saved, string(checkpoint))
+			}
+			return ctx.Err()
+		},
+	}
+	return s
+}
+
+// runUntilItLogs cancels the script when it first writes to standard error.
+func (s *script) runUntilItLogs(t *testing.T) error {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	s.Log = func(string) { cancel() }
+	_, err := Run(ctx, s.Attempt)
+	return err
+}
+
+func TestACommandsExitAndOutputDecideTheOutcome(t *testing.T) {
+	spaces := func(n int) string { return fmt.Sprintf(`printf 1; head -c %d /dev/zero | tr '\0' ' '`, n-1) }
+	for name, c := range map[string]struct {
+		script, result, message string
+		permanent               bool
+	}{
+		"the data comes on standard input": {script: `read -r data && echo "[$data]"`, result: "[9223372036854775807]"},
+		"no output is null":                {script: "echo", result: "null"},
+		"output at the limit":              {script: spaces(maxOutputBytes), result: "1"},
+		"output past the limit":            {script: spaces(maxOutputBytes + 1), message: "more than 4194304 bytes", permanent: true},
+		"endless output":                   {script: "yes", message: "more than 4194304 bytes", permanent: true},
+		"output that is not JSON":          {script: "echo done", message: `it starts "done\n"`, permanent: true},
+		"two values":                       {script: "echo 1; echo 2", message: "line 2, column 1: more text", permanent: true},
+		"exit 65":                          {script: "echo bad >&2; exit 65", message: "exit status 65: bad", permanent: true},
+		"exit 64":                          {script: "echo 1; echo later >&2; exit 64", message: "exit status 64: later"},
+		"a signal":                         {script: "kill -KILL $$", message: "signal: killed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScript(c.script)
+			s.Data = json.RawMessage("9223372036854775807")
+			result, err := Run(t.Context(), s.Attempt)
+			_, permanent := errors.AsType[*PermanentError](err)
+			if got := strings.TrimSpace(string(result)); got != c.result || permanent != c.permanent ||
+				(err == nil) != (c.message == "") || !strings.Contains(fmt.Sprint(err), c.message) {
+				t.Errorf("got %.40q, error %v, permanent %v; want %+v", got, err, permanent, c)
+			}
+		})
+	}
+}
+
+func TestACommandNeedNotReadItsData(t *testing.T) {
+	s := newScript("echo 1")
+	s.Data = json.RawMessage(`"` + strings.Repeat("x", 1<<20) + `"`)
+	if result, err := Run(t.Context(), s.Attempt); err != nil || string(result) != "1\n" {
+		t.Errorf("got %q, %v", result, err)
+	}
+}
+
+func TestArgumentsPassThroughNoShell(t *testing.T) {
+	s := newScript("")
+	s.Args = []string{"printf", `"%s"`, "$HOME; *"}
+	if result, err := Run(t.Context(), s.Attempt); err != nil || string(result) != `"$HOME; *"` {
+		t.Errorf("got %q, %v", result, err)
+	}
+}
+
+func TestAFailureKeepsTheEndOfALongStandardError(t *testing.T) {
+	s := newScript(`head -c 3000000 /dev/zero | tr '\0' x >&2; printf '\n\377 the cause' >&2; exit 1`)
+	_, err := Run(t.Context(), s.Attempt)
+	if message := fmt.Sprint(err); !strings.HasSuffix(message, "x\n? the cause") || len(message) > 2048 {
+		t.Errorf("the message has %d bytes: %s", len(message), message)
+	}
+	if len(s.logged) < 2 || s.logged[len(s.logged)-1] != "\xff the cause" || len(s.logged[0]) > 100_000 {
+		t.Errorf("standard error was logged as %d lines", len(s.logged))
+	}
+}
+
+func TestTheCheckpointFileIsRestoredAndThenRemoved(t *testing.T) {
+	s := newScript(`cat "$ERRAND_CHECKPOINT_FILE"; echo "$ERRAND_CHECKPOINT_FILE" >&2`)
+	s.Checkpoint = json.RawMessage(`{"at":7}`)
+	if result, err := Run(t.Context(), s.Attempt); err != nil || string(result) != `{"at":7}` || len(s.saved) > 0 {
+		t.Fatalf("got %q, %v, and saved %q", result, err, s.saved)
+	}
+	if _, err := os.Stat(filepath.Dir(s.logged[0])); !os.IsNotExist(err) {
+		t.Errorf("the folder is still there: %v", err)
+	}
+}
+
+func TestTheLastCheckpointIsSavedIfItIsJSON(t *testing.T) {
+	for write, want := range map[string]struct{ saved, logged string }{
+		"echo 5":                   {saved: "5"},
+		":":                        {},
+		"echo '{'":                 {logged: "the checkpoint was not saved: line 1, column 2: the JSON value is cut short"},
+		"head -c 300000 /dev/zero": {logged: "the checkpoint was not saved: a checkpoint is at most 65536 bytes"},
+	} {
+		s := newScript(`test -e "$ERRAND_CHECKPOINT_FILE" || ` + write + ` > "$ERRAND_CHECKPOINT_FILE"; exit 1`)
+		_, err := Run(t.Context(), s.Attempt)
+		if err == nil || strings.Join(s.saved, "|") != want.saved || strings.Join(s.logged, "|") != want.logged {
+			t.Errorf("%s: error %v, saved %q, logged %q", write, err, s.saved, s.logged)
+		}
+	}
+}
+
+func TestACheckpointIsSavedWhileTheCommandRuns(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	s := newScript(`echo 1 > "$ERRAND_CHECKPOINT_FILE"; exec sleep 20`)
+	s.Save = func(context.Context, json.RawMessage) error { cancel(); return nil }
+	if _, err := Run(ctx, s.Attempt); !errors.Is(err, context.Canceled) {
+		t.Errorf("the command ran to its end before any save: %v", err)
+	}
+}
+
+func TestAStoppedCommandKeepsItsLastCheckpointAndHasNoResult(t *testing.T) {
+	s := newScript(`trap 'echo 9 > "$ERRAND_CHECKPOINT_FILE"; echo 1; exit 0' TERM; (echo ready >&2; exec sleep 20) & wait`)
+	if err := s.runUntilItLogs(t); !errors.Is(err, context.Canceled) || !slices.Equal(s.saved, []string{"9"}) {
+		t.Errorf("error %v, saved %q", err, s.saved)
+	}
+}
+
+// watchPipe gives the script a named pipe as $PIPE. The channel yields what
+// was written to it, once every process that opened it has ended.
+func watchPipe(t *testing.T, s *script) <-chan string {
+	path := filepath.Join(t.TempDir(), "pipe")
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.Env = append(s.Env, "PIPE="+path)
+	written := make(chan string, 1)
+	go func() {
+		pipe, err := os.Open(path)
+		if err != nil {
+			written <- err.Error()
+			return
+		}
+		defer pipe.Close()
+		text, _ := io.ReadAll(pipe)
+		written <- string(text)
+	}()
+	return written
+}
+
+func TestStoppingSendsSIGTERMToTheWholeGroup(t *testing.T) {
+	s := newScript(`(trap 'echo term; exit' TERM; (echo ready >&2; exec sleep 20) & wait) > "$PIPE" & wait`)
+	written := watchPipe(t, s)
+	if err, got := s.runUntilItLogs(t), <-written; err == nil || got != "term\n" {
+		t.Errorf("error %v, and the child wrote %q", err, got)
+	}
+}
+
+func TestAGroupThatIgnoresSIGTERMIsKilled(t *testing.T) {
+	s := newScript(`trap '' TERM; (echo ready >&2; sleep 20; echo survived) > "$PIPE" & wait`)
+	s.KillAfter = 50 * time.Millisecond
+	written := watchPipe(t, s)
+	if err, got := s.runUntilItLogs(t), <-written; err == nil || got != "" {
+		t.Errorf("error %v, and the child wrote %q", err, got)
+	}
+}
+
+func TestWhatASuccessfulCommandLeavesBehindIsKilled(t *testing.T) {
+	s := newScript(`exec 3> "$PIPE"; (sleep 20; echo survived >&3) & echo 1`)
+	s.KillAfter = 500 * time.Millisecond
+	written := watchPipe(t, s)
+	result, err := Run(t.Context(), s.Attempt)
+	if got := <-written; err != nil || string(result) != "1\n" || got != "" {
+		t.Errorf("got %q, %v, and the child wrote %q", result, err, got)
+	}
+}

@@ -1,0 +1,60 @@
+package command
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+)
+
+const (
+	// maxMessageBytes keeps a failure under the 2 KiB that the service stores.
+	// It cuts the end off a longer one, and the end is what tells the cause.
+	maxMessageBytes = 1900
+	maxLogLineBytes = 16 << 10
+)
+
+// output collects standard output, and stops a command that writes too much.
+type output struct {
+	text     []byte
+	overflow func(error)
+}
+
+func (o *output) Write(text []byte) (int, error) {
+	if len(o.text)+len(text) > maxOutputBytes {
+		o.overflow(&PermanentError{fmt.Sprintf("the command wrote more than %d bytes to standard output", maxOutputBytes)})
+	} else {
+		o.text = append(o.text, text...)
+	}
+	return len(text), nil
+}
+
+// errorOutput logs standard error line by line and remembers its end.
+type errorOutput struct {
+	log  func(line string)
+	line []byte
+	tail []byte
+}
+
+func (e *errorOutput) Write(text []byte) (int, error) {
+	e.tail = append(e.tail, text...)
+	e.tail = e.tail[max(0, len(e.tail)-maxMessageBytes):]
+	for piece := range bytes.Lines(text) {
+		e.line = append(e.line, piece...)
+		if bytes.HasSuffix(piece, []byte("\n")) || len(e.line) >= maxLogLineBytes {
+			e.flush()
+		}
+	}
+	return len(text), nil
+}
+
+func (e *errorOutput) flush() {
+	if line := bytes.TrimRight(e.line, "\r\n"); len(line) > 0 {
+		e.log(string(line))
+	}
+	e.line = e.line[:0]
+}
+
+// end marks bad bytes with one byte, so that the text cannot grow.
+func (e *errorOutput) end() string {
+	return strings.TrimSpace(strings.ToValidUTF8(string(e.tail), "?"))
+}
