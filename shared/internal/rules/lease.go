@@ -1,0 +1,36 @@
+package rules
+
+import "github.com/go-json-experiment/json/jsontext"
+
+// Lease fences one claim of a task, a member or a pipeline.
+type Lease struct {
+	// ID is unique to the claim.
+	ID        string `json:"id"`
+	StartedAt Time   `json:"at"`
+	BeatAt    Time   `json:"beat,omitzero"`
+	// WindowMS is how long the holder may be silent; zero means for ever.
+	WindowMS int64 `json:"win,omitzero"`
+	// TimeoutAt ends the lease whatever its beats; zero means never.
+	TimeoutAt Time           `json:"end,omitzero"`
+	Unknown   jsontext.Value `json:",embed"`
+}
+
+// Held reports whether id is this lease, which may be nil. A silent holder
+// keeps its lease until a sweeper takes it away.
+func (l *Lease) Held(id string) bool { return l != nil && l.ID == id }
+
+// Beat notes a sign of life.
+func (l *Lease) Beat(now Time) { l.BeatAt = max(l.BeatAt, now) }
+
+// ExpiresAt is when the lease may be taken away unless it beats again. A lease
+// needs a window or a timeout.
+func (l *Lease) ExpiresAt() Time {
+	silence := max(l.StartedAt, l.BeatAt) + Time(l.WindowMS)
+	if l.WindowMS == 0 || (l.TimeoutAt != 0 && l.TimeoutAt <= silence) {
+		return l.TimeoutAt
+	}
+	return silence
+}
+
+// TimedOut reports whether the lease is past its timeout.
+func (l *Lease) TimedOut(now Time) bool { return l.TimeoutAt != 0 && now >= l.TimeoutAt }
