@@ -48,7 +48,7 @@ type Task struct {
 	Namespace       string  `json:"namespace"`
 	Queue           string  `json:"queue"`
 	Program         Program `json:"program"`
-	CorrelationKey  *string `json:"correlation_key,omitempty"`
+	CorrelationKey  *string `json:"correlation_key,omitzero"`
 
 	RetryPolicy      RetryPolicy `json:"retry_policy"`
 	AttemptTimeoutMS int64       `json:"attempt_timeout_ms"`
@@ -121,7 +121,7 @@ type FanOutStatus struct {
 	Failed    int `json:"failed"`
 	Cancelled int `json:"cancelled"`
 	// Winner is the index of the member that decided a race.
-	Winner *int `json:"winner,omitempty"`
+	Winner *int `json:"winner,omitzero"`
 }
 
 // Member is one item of a fan-out and what became of it.
