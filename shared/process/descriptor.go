@@ -52,16 +52,16 @@ const (
 
 // Column is one member of a row.
 type Column struct {
-	Name     string   `json:"name"`
-	Nullable bool     `json:"nullable"`
-	DataType DataType `json:"data_type"`
+	Name     string
+	Nullable bool
+	DataType DataType
 }
 
 // DataType is a column's type. Precision and Scale belong to TypeDecimal alone.
 type DataType struct {
-	Type      Type `json:"type"`
-	Precision int  `json:"precision,omitzero"`
-	Scale     int  `json:"scale,omitzero"`
+	Type      Type
+	Precision int
+	Scale     int
 }
 
 // Type names a kind of column value.
@@ -97,15 +97,15 @@ type PythonEnvironment struct {
 // limits refuse a batch, MaxTimerCallbacksPerStep splits steps, and the others
 // halt the pipeline. All are positive, except that MaxTimers may be 0.
 type Limits struct {
-	MaxKeys                  int64 `json:"max_keys"`
-	MaxTimers                int64 `json:"max_timers"`
-	MaxStateBytes            int64 `json:"max_state_bytes"`
-	MaxBatchRows             int64 `json:"max_batch_rows"`
-	MaxInputRows             int64 `json:"max_input_rows"`
-	MaxInputBytes            int64 `json:"max_input_bytes"`
-	MaxOutputRows            int64 `json:"max_output_rows"`
-	MaxOutputBytes           int64 `json:"max_output_bytes"`
-	MaxTimerCallbacksPerStep int64 `json:"max_timer_callbacks_per_step"`
+	MaxKeys                  int64
+	MaxTimers                int64
+	MaxStateBytes            int64
+	MaxBatchRows             int64
+	MaxInputRows             int64
+	MaxInputBytes            int64
+	MaxOutputRows            int64
+	MaxOutputBytes           int64
+	MaxTimerCallbacksPerStep int64
 }
 
 // DefaultLimits returns the usual limits.
