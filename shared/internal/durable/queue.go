@@ -27,17 +27,23 @@ func (b *Backend) Queue(name string) (Queue, error) {
 	return Queue{}, task.ErrUnknownQueue.Problemf("the queue %q is not declared in this deployment", name).At("/queue")
 }
 
-// Announce sends a frame to the queue that its labels name. A delay past the
-// queue's limit is cut to it, and the receiver sends the frame on.
+// Announce sends a frame to the queue that its labels name.
 func (b *Backend) Announce(ctx context.Context, frame task.DispatchRequest, delay time.Duration, trace string) error {
-	body, err := frame.MarshalJSON()
+	message, err := MessageOf(frame, delay, trace)
 	if err != nil {
 		return err
 	}
-	return b.Ports.Queues.Send(ctx, frame.Labels[task.LabelQueue], port.Message{
+	return b.Ports.Queues.Send(ctx, frame.Labels[task.LabelQueue], message)
+}
+
+// MessageOf wraps a frame. A delay past the queue's limit is cut to it, and the
+// receiver sends the frame on.
+func MessageOf(frame task.DispatchRequest, delay time.Duration, trace string) (port.Message, error) {
+	body, err := frame.MarshalJSON()
+	return port.Message{
 		Body:  body,
 		Delay: min(max(delay, 0), port.MaxDelay),
 		Group: Digest(frame.Labels[task.LabelTenantID]),
 		Trace: trace,
-	})
+	}, err
 }

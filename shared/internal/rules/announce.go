@@ -46,6 +46,7 @@ var write = Effects{Write: true}
 // enqueue makes the task claimable from notBefore. Its deadline covers the send.
 func (t *Task) enqueue(m Moment, notBefore Time) Effects {
 	t.State = task.Queued
+	t.Extras = t.Extras || t.Last != nil // The next claim writes a history record.
 	t.NotBefore = 0
 	t.Declined = nil
 	if notBefore > m.Now {

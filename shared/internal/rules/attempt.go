@@ -75,7 +75,6 @@ func (t *Task) Claim(m Moment, leaseID string, window time.Duration) Effects {
 	}}
 	if t.Last != nil {
 		next.Sequence = t.Last.Sequence + 1
-		t.Extras = true
 	}
 	t.State, t.Last = task.Running, next
 	t.NotBefore, t.Declined = 0, nil
