@@ -1,0 +1,82 @@
+package access
+
+import (
+	"context"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
+)
+
+const (
+	// cacheLife, plus the 20 seconds for which a request may be held, keeps a
+	// revocation's effect within a minute.
+	cacheLife = 30 * time.Second
+	// cacheEntries bounds each of the two caches.
+	cacheEntries = 4096
+	// readTimeout bounds a read that several requests share, and so none may cancel.
+	readTimeout = 10 * time.Second
+)
+
+// cache lets a process read each token once in cacheLife, however busy it is.
+type cache struct {
+	now  func() time.Time
+	read func(ctx context.Context, id string) (*record, error)
+	// Unknown ids are kept apart, so that junk cannot evict real tokens.
+	known, unknown *lru.Cache[string, cached]
+	reads          singleflight.Group
+}
+
+type cached struct {
+	record *record
+	readAt time.Time
+}
+
+func newCache(now func() time.Time, read func(context.Context, string) (*record, error)) *cache {
+	known, _ := lru.New[string, cached](cacheEntries) // Only a size below 1 fails.
+	unknown, _ := lru.New[string, cached](cacheEntries)
+	return &cache{now: now, read: read, known: known, unknown: unknown}
+}
+
+// get returns nil for an unknown id. It never falls back on an old entry: while
+// the store is down, nobody gets in.
+func (c *cache) get(ctx context.Context, id string) (*record, error) {
+	if found, fresh := c.lookUp(id); fresh {
+		return found, nil
+	}
+	found, err, _ := c.reads.Do(id, func() (any, error) { return c.fill(ctx, id) })
+	return found.(*record), err
+}
+
+func (c *cache) lookUp(id string) (found *record, fresh bool) {
+	entry, present := c.known.Get(id)
+	if !present {
+		entry, present = c.unknown.Get(id)
+	}
+	age := c.now().Sub(entry.readAt)
+	return entry.record, present && age >= 0 && age < cacheLife
+}
+
+func (c *cache) fill(ctx context.Context, id string) (*record, error) {
+	// Another read may have ended since the caller looked.
+	if found, fresh := c.lookUp(id); fresh {
+		return found, nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
+	defer cancel()
+	// The age counts from before the read, since a slow reply is already old.
+	readAt := c.now()
+	found, err := c.read(ctx, id)
+	switch {
+	case err != nil:
+		return nil, err
+	case found == nil:
+		c.known.Remove(id)
+		c.unknown.Add(id, cached{readAt: readAt})
+	default:
+		c.known.Add(id, cached{found, readAt})
+	}
+	return found, nil
+}
+
+func (c *cache) forget(id string) { c.known.Remove(id) }

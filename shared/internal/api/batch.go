@@ -1,0 +1,61 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/errand/errand/shared/internal/engine"
+	"github.com/errand/errand/shared/internal/request"
+	"github.com/errand/errand/shared/task"
+)
+
+// maxBatchErrorBytes keeps a full batch of failed tasks inside one reply, even
+// if every byte of their messages needs a six-byte escape.
+const maxBatchErrorBytes = 1024
+
+type batchReply struct {
+	Items []task.BatchResult `json:"items"`
+}
+
+// submitTasks answers each item by itself: one that is bad, or outside the
+// caller's scope, hurts no other.
+func (s *server) submitTasks(c *call) (reply, error) {
+	items, err := request.Batch(c.body)
+	if err != nil {
+		return reply{}, err
+	}
+	results := make([]task.BatchResult, len(items))
+	admitted := make([]task.BatchItem, 0, len(items))
+	positions := make([]int, 0, len(items))
+	for i, item := range items {
+		if err := c.admit(item); err != nil {
+			results[i] = s.batchResult(c, engine.Submitted{Err: err})
+			continue
+		}
+		admitted = append(admitted, item.BatchItem)
+		positions = append(positions, i)
+	}
+	for i, submitted := range s.Engine.SubmitBatch(c.ctx, admitted) {
+		results[positions[i]] = s.batchResult(c, submitted)
+	}
+	return reply{http.StatusOK, &batchReply{results}}, nil
+}
+
+func (c *call) admit(item request.BatchItem) error {
+	if item.Problem != nil {
+		return item.Problem
+	}
+	return c.requireScope(item.Task.TenantID, item.Task.Namespace)
+}
+
+func (s *server) batchResult(c *call, submitted engine.Submitted) task.BatchResult {
+	if submitted.Err != nil {
+		problem := s.problemFor(c.ctx, "an item of a batch", submitted.Err)
+		return task.BatchResult{Status: problem.Status, Problem: clipProblem(problem)}
+	}
+	brief := submitted.Task
+	brief.Data, brief.Checkpoint, brief.Result = nil, nil, nil
+	if brief.Error != nil {
+		brief.Error = &task.Failure{Code: brief.Error.Code, Message: clip(brief.Error.Message, maxBatchErrorBytes)}
+	}
+	return task.BatchResult{Status: submitStatus(submitted.Created), Task: &brief}
+}

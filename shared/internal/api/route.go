@@ -1,0 +1,46 @@
+package api
+
+import (
+	"slices"
+
+	"github.com/errand/errand/shared/task"
+)
+
+// route is one row of the route table. Whatever a row does not ask for is
+// refused before its handler runs.
+type route struct {
+	method string
+	// path is an http.ServeMux pattern, spelled as in the OpenAPI document.
+	path  string
+	allow rule
+	// query names the parameters that the route takes, each at most once.
+	query []string
+	// body is set if the handler reads one.
+	body bool
+	// idempotent is set if the handler honours an Idempotency-Key.
+	idempotent bool
+	handle     func(*call) (reply, error)
+}
+
+// rule says who may call a route; the zero rule admits nobody. It decides by
+// role alone, and the handler then holds the caller to its scope or its queues.
+type rule struct {
+	public bool
+	roles  []task.Role
+}
+
+var (
+	public   = rule{public: true}
+	anyToken = rule{roles: []task.Role{task.RoleAdmin, task.RoleClient, task.RoleReader, task.RoleWorker}}
+	readers  = rule{roles: []task.Role{task.RoleAdmin, task.RoleClient, task.RoleReader}}
+	writers  = rule{roles: []task.Role{task.RoleAdmin, task.RoleClient}}
+	// uploaders start fan-outs, by a request or by an outcome.
+	uploaders = rule{roles: []task.Role{task.RoleAdmin, task.RoleClient, task.RoleWorker}}
+	workers   = rule{roles: []task.Role{task.RoleAdmin, task.RoleWorker}}
+	admins    = rule{roles: []task.Role{task.RoleAdmin}}
+)
+
+// routes is the route table.
+func (s *server) routes() []route {
+	return slices.Concat(s.taskRoutes(), s.fanOutRoutes(), s.workRoutes(), s.tokenRoutes(), s.siteRoutes())
+}
