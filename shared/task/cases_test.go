@@ -90,7 +90,6 @@ func TestEverySubmissionCaseGivesItsAnswer(t *testing.T) {
 				if c.Pointer != nil && problem.Pointer != *c.Pointer {
 					t.Errorf("got %v, want the pointer %q", problem, *c.Pointer)
 				}
-				t.Log(problem)
 				return
 			}
 			canonical, err := decoded(t, []byte(c.Body)).CanonicalBytes()
