@@ -72,6 +72,19 @@ func fetch[T any](ctx context.Context, c *Client, request call) (T, error) {
 	return decode[T](r)
 }
 
+// fetchPage does not take just any JSON object for the end of a list.
+func fetchPage[T any](ctx context.Context, c *Client, request call) (task.Page[T], error) {
+	r, err := c.send(ctx, request)
+	if err != nil {
+		return task.Page[T]{}, err
+	}
+	page, err := decode[task.Page[T]](r)
+	if err == nil && page.Items == nil {
+		err = r.unexpected()
+	}
+	return page, err
+}
+
 // each yields the items of a list, fetching a page when it is needed. An error ends it.
 func each[T any](ctx context.Context, c *Client, request call) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
@@ -79,7 +92,7 @@ func each[T any](ctx context.Context, c *Client, request call) iter.Seq2[T, erro
 		next.query = url.Values{}
 		maps.Copy(next.query, request.query)
 		for {
-			page, err := fetch[task.Page[T]](ctx, c, next)
+			page, err := fetchPage[T](ctx, c, next)
 			if err != nil {
 				failed[T](err)(yield)
 				return
