@@ -73,6 +73,7 @@ const (
 	HaltLimitExceeded   HaltCode = "limit_exceeded"   // its result would pass a limit of the manifest
 	HaltRunnerLost      HaltCode = "runner_lost"      // runners keep dying or running out of time here
 	HaltUnknownFunction HaltCode = "unknown_function" // no worker holds the function under its digest
+	HaltUnreadable      HaltCode = "unreadable"       // a stored batch or state is damaged, or from a newer release
 )
 
 // Halt says where and why a pipeline stopped. Everything before that place is
@@ -93,8 +94,7 @@ type Halt struct {
 	HaltedAt time.Time       `json:"halted_at"`
 }
 
-// Batch is the body of POST /v1/pipelines/{id}/batches. At most one of
-// WatermarkUS and LatenessUS is set.
+// Batch is the body of POST /v1/pipelines/{id}/batches.
 type Batch struct {
 	Rows []json.RawMessage `json:"rows,omitzero"`
 	// WatermarkUS raises the watermark after the rows. A lower one changes nothing.

@@ -14,13 +14,16 @@ import (
 
 	"github.com/errand/errand/shared/internal/access"
 	"github.com/errand/errand/shared/internal/engine"
+	"github.com/errand/errand/shared/internal/identity"
+	"github.com/errand/errand/shared/internal/pipeline"
 	"github.com/errand/errand/shared/task"
 )
 
 // Config is what the handler serves. Only Open and Log may be left out.
 type Config struct {
-	Engine *engine.Engine
-	Tokens *access.Tokens
+	Engine    *engine.Engine
+	Pipelines *pipeline.Service
+	Tokens    *access.Tokens
 	// Open treats every caller as an admin and ignores tokens. It is only for a
 	// loopback listener: requests with a foreign Host or Origin are refused.
 	Open bool
@@ -97,8 +100,18 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, found *route) {
 		err = answer.write(w)
 	}
 	if err != nil {
-		writeProblem(w, s.problemFor(r.Context(), r.Method+" "+r.URL.Path, err))
+		writeProblem(w, s.problemFor(r.Context(), nameForLog(r, found), err))
 	}
+}
+
+// nameForLog takes nothing from the caller but a well-formed id, since the rest
+// of a path could be anything, such as a token sent in place of its id.
+func nameForLog(r *http.Request, found *route) string {
+	name := found.method + " " + found.path
+	if id := r.PathValue("id"); identity.IsID(id) {
+		return strings.Replace(name, "{id}", id, 1)
+	}
+	return name
 }
 
 // answer authorises before it reads, so that a stranger cannot make us hold a body.
