@@ -1,0 +1,92 @@
+// Package cloud adapts DynamoDB, SQS and S3 to the ports.
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/smithy-go/logging"
+
+	"github.com/errand/errand/shared/internal/port"
+)
+
+// The SDK would wait on a silent connection for as long as its caller does.
+// These bound one request, after which it is sent again.
+const (
+	requestTimeout = 5 * time.Second
+	receiveTimeout = port.MaxReceiveWait + requestTimeout
+	blobTimeout    = time.Minute
+)
+
+const (
+	// idleConnections covers a sweep's shards. With the SDK's ten, most of its calls would open a new one.
+	idleConnections = 128
+	// parallelRequests bounds the requests that one call of a port has in flight.
+	parallelRequests = 8
+)
+
+// Resources names what a deployment has in AWS.
+type Resources struct {
+	Table, Bucket string
+	// Queues is keyed by Errand's names for them.
+	Queues map[string]QueueURLs
+}
+
+// QueueURLs locates one queue. Without DeadLetters, they are not counted.
+type QueueURLs struct {
+	Messages, DeadLetters string
+}
+
+// LoadAWS finds the region and the source of credentials in the SDK's usual places. It makes no call.
+func LoadAWS(ctx context.Context) (aws.Config, error) {
+	client := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+		t.MaxIdleConns, t.MaxIdleConnsPerHost = 0, idleConnections
+	})
+	loaded, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(client), config.WithLogger(logging.Nop{}))
+	if err != nil {
+		return loaded, fmt.Errorf("load the AWS configuration: %w", err)
+	}
+	if loaded.Region == "" {
+		return loaded, errors.New("no AWS region is configured; set AWS_REGION")
+	}
+	return loaded, nil
+}
+
+// Open returns the adapters. It makes no call. The configuration needs an HTTPClient, as LoadAWS gives it.
+func Open(base aws.Config, resources Resources) port.Ports {
+	within := func(timeout time.Duration) aws.Config {
+		bounded := base.Copy()
+		bounded.Retryer = newRetryer
+		bounded.HTTPClient = &http.Client{
+			Transport:     transport{base.HTTPClient},
+			Timeout:       timeout,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		}
+		return bounded
+	}
+	return port.Checked(port.Ports{
+		Store: &store{client: dynamodb.NewFromConfig(within(requestTimeout)), table: resources.Table},
+		Queues: &queues{
+			client:   sqs.NewFromConfig(within(requestTimeout)),
+			receiver: sqs.NewFromConfig(within(receiveTimeout)),
+			urls:     resources.Queues,
+		},
+		Blobs: &blobs{client: s3.NewFromConfig(within(blobTimeout)), bucket: resources.Bucket},
+	})
+}
+
+// transport lets clients with different timeouts share one pool of connections.
+type transport struct{ client aws.HTTPClient }
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	return t.client.Do(request)
+}

@@ -1,0 +1,66 @@
+package service
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errand/errand/shared/internal/durable"
+)
+
+// sweepMargin is kept from an invocation, so that a sweep with too much to do still reports.
+const sweepMargin = 5 * time.Second
+
+// metricDirectives is in CloudWatch's embedded metric format. The stack's
+// alarms name these metrics, and each one is billed by the month.
+const metricDirectives = `[{"Namespace":"Errand","Dimensions":[["Table"]],"Metrics":[
+	{"Name":"Sweeps","Unit":"Count"},
+	{"Name":"OverdueSeconds","Unit":"Seconds"},
+	{"Name":"SweepErrors","Unit":"Count"},
+	{"Name":"LeasesExpired","Unit":"Count"}]}]`
+
+// sweepLine is both a sweep's line in the log and the function's reply.
+type sweepLine struct {
+	AWS struct {
+		Timestamp         int64
+		CloudWatchMetrics jsontext.Value
+	} `json:"_aws"`
+	Table                              string
+	Sweeps, SweepErrors, LeasesExpired int
+	OverdueSeconds                     float64
+	// Visited and Complete are not metrics.
+	Visited  int
+	Complete bool
+}
+
+type sweeper struct {
+	backend  *durable.Backend
+	sweepers map[string]durable.Sweeper
+	table    string
+	metrics  io.Writer
+}
+
+// Invoke implements lambda.Handler. Bad records are a metric and no error, since the next sweep tries them again.
+func (s sweeper) Invoke(ctx context.Context, _ []byte) ([]byte, error) {
+	ctx, cancel := endingEarly(ctx, sweepMargin)
+	defer cancel()
+	report := s.backend.Sweep(ctx, s.sweepers)
+
+	line := sweepLine{
+		Table: s.table, Sweeps: 1, SweepErrors: report.Errors, LeasesExpired: report.Expired,
+		OverdueSeconds: report.Overdue.Seconds(), Visited: report.Visited, Complete: report.Complete,
+	}
+	if !report.Complete && report.Visited == 0 {
+		// A table that never answers must not look like one with nothing due.
+		line.SweepErrors = max(line.SweepErrors, 1)
+	}
+	line.AWS.Timestamp, line.AWS.CloudWatchMetrics = s.backend.Now().UnixMilli(), jsontext.Value(metricDirectives)
+	encoded, err := json.Marshal(line)
+	if err == nil {
+		_, err = s.metrics.Write(append(encoded, '\n'))
+	}
+	return encoded, err
+}
