@@ -116,8 +116,8 @@ func appendTimestamp(dst []byte, value jsontext.Value) ([]byte, error) {
 		return appendInteger(dst, value, 64)
 	}
 	var t time.Time
-	// RFC 3339 allows a lower-case T and Z, and package time does not.
-	if value.Kind() != '"' || t.UnmarshalText(bytes.ToUpper(unquote(value))) != nil {
+	// RFC 3339 allows a lower-case T and Z, and a space for the T. Package time does not.
+	if value.Kind() != '"' || t.UnmarshalText(bytes.Replace(bytes.ToUpper(unquote(value)), []byte(" "), []byte("T"), 1)) != nil {
 		return nil, errors.New(`is neither integer microseconds nor an RFC 3339 time such as "2026-01-31T09:30:00Z"`)
 	}
 	if t.Nanosecond()%int(time.Microsecond) != 0 {

@@ -1,0 +1,86 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/errand/errand/shared/internal/request"
+	"github.com/errand/errand/shared/internal/row"
+	"github.com/errand/errand/shared/process"
+)
+
+// SendOptions configures one SendBatch.
+type SendOptions struct {
+	// IdempotencyKey defaults to a random one, which makes only the client's own
+	// retries safe. Give one to make it safe to call SendBatch again.
+	IdempotencyKey string
+	// DropLate accepts a batch without its late rows, which the receipt lists.
+	// Otherwise one late row refuses the batch with task.ErrLateRow.
+	DropLate bool
+}
+
+// SendBatch stores a batch durably as the pipeline's next input. It does not wait for it to be processed.
+func (c *Client) SendBatch(ctx context.Context, id string, batch process.Batch, options SendOptions) (process.Receipt, error) {
+	send, err := pipelinePost(id, "/batches", batch)
+	if err != nil {
+		return process.Receipt{}, err
+	}
+	if send.header, err = keyHeader(cmp.Or(options.IdempotencyKey, rand.Text())); err != nil {
+		return process.Receipt{}, err
+	}
+	if options.DropLate {
+		send.query = url.Values{"late": {"drop"}}
+	}
+	r, err := c.send(ctx, send)
+	if err != nil {
+		return process.Receipt{}, err
+	}
+	receipt, err := decode[process.Receipt](r)
+	if err == nil && receipt.Sequence == 0 {
+		return process.Receipt{}, r.unexpected()
+	}
+	return receipt, err
+}
+
+// Output returns the page of output rows after cursor, or the oldest if cursor is
+// empty. If there are none yet it waits for some, for up to wait or 20 seconds.
+func (c *Client) Output(ctx context.Context, id, cursor string, wait time.Duration) (process.Output, error) {
+	get, err := pipelineCall(http.MethodGet, id, "/output")
+	if err != nil {
+		return process.Output{}, err
+	}
+	get.query = url.Values{}
+	setQuery(get.query, "cursor", cursor)
+	if wait > 0 {
+		get.query.Set("wait", min(wait, request.MaxWait).String())
+	}
+	asked := time.Now()
+	page, err := fetch[process.Output](ctx, c, get)
+	if err == nil && len(page.Items) == 0 {
+		err = pause(ctx, min(wait, minWaitPeriod)-time.Since(asked))
+	}
+	return page, err
+}
+
+// RowChecker checks input rows as the service does, so that a sender can find
+// every bad row before it sends any. It is safe for concurrent use.
+type RowChecker struct{ codec *row.Codec }
+
+// NewRowChecker returns the checker of a valid descriptor's input.
+func NewRowChecker(descriptor process.ProcessFunctionDescriptor) (*RowChecker, error) {
+	if err := descriptor.Validate(); err != nil {
+		return nil, err
+	}
+	return &RowChecker{row.Compile(&descriptor)}, nil
+}
+
+// Check returns a row as its handler will see it, and its event time.
+func (c *RowChecker) Check(input json.RawMessage) (canonical json.RawMessage, timeUS int64, err error) {
+	checked, err := c.codec.Input(input)
+	return checked.JSON, checked.TimeUS, err
+}
