@@ -47,12 +47,10 @@ func (f *FanOut) Unfinished(from int) []int {
 	return lanes
 }
 
-// fellShort reports whether a retry has members to run again.
+// fellShort reports whether a retry has members to run again, or a verdict to
+// reach: a cancel can come between the last success and the join.
 func (f *FanOut) fellShort() bool {
-	if f.Plan.Mode == task.Race {
-		return f.Verdict != task.Succeeded
-	}
-	return f.Succeeded < f.Plan.Count
+	return f.Verdict != task.Succeeded || (f.Plan.Mode != task.Race && f.Succeeded < f.Plan.Count)
 }
 
 // Await pins a fan-out, whose items must be durable, and makes the task wait for it.
