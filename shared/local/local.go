@@ -1,0 +1,119 @@
+// Package local runs the whole service inside one process, on durable embedded
+// storage. It is what "errand dev" runs, and lets you do the same with your own
+// handlers and process functions.
+package local
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/errand/errand/shared/internal/attempt"
+	"github.com/errand/errand/shared/internal/durable"
+	"github.com/errand/errand/shared/internal/embedded"
+	"github.com/errand/errand/shared/internal/host"
+	"github.com/errand/errand/shared/worker"
+)
+
+const (
+	defaultAddr     = "127.0.0.1:8787"
+	defaultDataDir  = ".errand"
+	defaultWindow   = 30 * time.Second
+	minWindow       = 100 * time.Millisecond
+	sweepsPerWindow = 4
+	// maxSweepPause keeps delayed work on time under a long window.
+	maxSweepPause = time.Minute
+)
+
+// Options configures the service. The zero value is that of "errand dev", without its examples.
+type Options struct {
+	// Addr defaults to 127.0.0.1:8787; port 0 picks a free one. Without Auth it must be a loopback address.
+	Addr string
+	// DataDir defaults to .errand. Only one process at a time can use it.
+	DataDir string
+	// HeartbeatWindow is how long a worker may be silent, on every queue. Default
+	// 30 seconds, and at least 100 ms.
+	HeartbeatWindow time.Duration
+	// Untracked turns heartbeats off, so only its timeout ends a dead worker's attempt.
+	Untracked bool
+	// Auth requires tokens, and writes an admin's to DataDir/admin-token.
+	Auth bool
+	// Workers run in this process, each on its own Options.Queue.
+	Workers []*worker.Worker
+	// Log defaults to slog.Default().
+	Log *slog.Logger
+}
+
+// Service is a running service.
+type Service struct {
+	host *host.Host
+	db   *embedded.DB
+}
+
+// Start opens the data directory, and returns once the service is listening.
+func Start(options Options) (*Service, error) {
+	options.Addr, options.DataDir = cmp.Or(options.Addr, defaultAddr), cmp.Or(options.DataDir, defaultDataDir)
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	db, err := embedded.Open(options.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	window := cmp.Or(options.HeartbeatWindow, defaultWindow)
+	queue := durable.Queue{HeartbeatWindow: window}
+	if options.Untracked {
+		queue.HeartbeatWindow = 0
+	}
+	config := host.Config{
+		Backend: durable.New(durable.Config{
+			Ports: db.Ports(), AnyQueue: &queue, Grace: min(window, maxSweepPause), Log: cmp.Or(options.Log, slog.Default()),
+		}),
+		Addr:       options.Addr,
+		Open:       !options.Auth,
+		SweepEvery: min(window/sweepsPerWindow, maxSweepPause),
+	}
+	for _, w := range options.Workers {
+		config.Workers = append(config.Workers, (*attempt.Worker)(w))
+	}
+	s := &Service{db: db}
+	if s.host, err = host.Start(config); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	if options.Auth {
+		if err := ensureAdminToken(s.host.Tokens, options.DataDir); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+func (o *Options) check() error {
+	name, _, err := net.SplitHostPort(o.Addr)
+	address, _ := netip.ParseAddr(name)
+	switch {
+	case err != nil:
+		return fmt.Errorf("the address %q is not like %s", o.Addr, defaultAddr)
+	case !o.Auth && name != "localhost" && !address.IsLoopback():
+		return fmt.Errorf("the address %q is not a loopback one, and without authentication anyone who reached it would be an admin", o.Addr)
+	case o.Untracked && o.HeartbeatWindow != 0:
+		return errors.New("an untracked service has no heartbeat window")
+	case o.HeartbeatWindow != 0 && o.HeartbeatWindow < minWindow:
+		return fmt.Errorf("the heartbeat window is %v, and must be at least %v", o.HeartbeatWindow, minWindow)
+	default:
+		return nil
+	}
+}
+
+// URL returns the address of the API and the console.
+func (s *Service) URL() string { return s.host.URL }
+
+// Close stops the workers gracefully and releases the data directory. It may be repeated.
+func (s *Service) Close() error {
+	s.host.Close()
+	return s.db.Close()
+}

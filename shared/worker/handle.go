@@ -1,0 +1,91 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/errand/errand/shared/internal/attempt"
+	"github.com/errand/errand/shared/internal/field"
+	"github.com/errand/errand/shared/task"
+)
+
+// ErrStopping is the context.Cause of a handler's context in a graceful stop.
+// After a cancel or an expired lease, the cause matches task.ErrLeaseLost.
+var ErrStopping = attempt.ErrStopping
+
+// HandleOption changes how one program is handled.
+type HandleOption func(*handling)
+
+type handling struct{ firstDelay, maxDelay time.Duration }
+
+// WithBackoff spaces out a program's retries in place of the task's
+// retry_delay_ms. The delay starts at first and doubles up to most, which is at
+// most a day; each is then cut by up to half, at random.
+func WithBackoff(first, most time.Duration) HandleOption {
+	if first <= 0 || most < first || most > maxRetryDelay {
+		panic(fmt.Sprintf("worker: WithBackoff(%v, %v) needs 0 < first <= most <= %v", first, most, maxRetryDelay))
+	}
+	return func(h *handling) { h.firstDelay, h.maxDelay = first, most }
+}
+
+func (h handling) delayAfter(attempt int) time.Duration {
+	delay := h.firstDelay
+	for ; attempt > 1 && delay < h.maxDelay; attempt-- {
+		delay = min(2*delay, h.maxDelay)
+	}
+	return delay - rand.N(delay/2+1)
+}
+
+// Handle serves one version of a program. Data and results pass through
+// encoding/json; data that does not fit In fails the task for good.
+//
+// An error or a panic is retried while attempts remain. To steer otherwise,
+// return the error of [Permanent], [RetryAfter], [Snooze], [FanOut] or [Continue].
+// The context ends with a cancel, the attempt's timeout, a lost lease or a stop.
+//
+// Handle panics if the program is not valid, or has a handler already.
+func Handle[In, Out any](w *Worker, id, version string, handler func(context.Context, *Job[In]) (Out, error), options ...HandleOption) {
+	program := task.Program{ID: id, Version: version}
+	err := field.Execution{Program: field.Program(program)}.WithDefaults().Check()
+	if err == nil {
+		err = w.runtime().Handle(program, adapt(handler, options))
+	}
+	if err != nil {
+		panic(fmt.Sprintf("worker: Handle %q version %q: %v", id, version, err))
+	}
+}
+
+// HandleAny serves every program that has no handler of its own, so the worker
+// turns none down. An empty result is null.
+func (w *Worker) HandleAny(handler func(context.Context, *Job[json.RawMessage]) (json.RawMessage, error), options ...HandleOption) {
+	w.runtime().HandleAny(adapt(handler, options))
+}
+
+func adapt[In, Out any](handler func(context.Context, *Job[In]) (Out, error), options []HandleOption) attempt.Handler {
+	var h handling
+	for _, option := range options {
+		option(&h)
+	}
+	return func(ctx context.Context, a *attempt.Attempt) task.Outcome {
+		job := newJob[In](a)
+		if err := decode(a.Claim.Data, &job.Data); err != nil {
+			return attempt.PermanentFailure(fmt.Errorf("the data does not fit the handler of %s: %w", job.Program, err))
+		}
+		value, err := handler(ctx, job)
+		if err != nil {
+			outcome := outcomeOf(err)
+			if outcome.Kind == task.OutcomeFailed && outcome.RetryAfterMS == nil && h.firstDelay > 0 {
+				outcome.RetryAfterMS = new(h.delayAfter(job.Attempt).Milliseconds())
+			}
+			return outcome
+		}
+		result, err := encode(value)
+		if err != nil {
+			return attempt.PermanentFailure(fmt.Errorf("the result cannot be written as JSON: %w", err))
+		}
+		return task.Outcome{Kind: task.OutcomeSucceeded, Result: result}
+	}
+}

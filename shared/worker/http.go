@@ -1,0 +1,43 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"time"
+
+	"github.com/errand/errand/shared/client"
+	"github.com/errand/errand/shared/internal/attempt"
+	"github.com/errand/errand/shared/task"
+)
+
+func (w *Worker) serveHTTP(ctx context.Context) error {
+	settings, programs := w.runtime().Settings(), w.runtime().Programs()
+	c, err := client.New(client.Options{URL: settings.URL, Token: settings.Token})
+	if err != nil {
+		return err
+	}
+	return w.runtime().PollRemote(ctx, func(ctx context.Context, wait time.Duration) (*task.Claim, attempt.Line, error) {
+		claim, err := c.Claim(ctx, settings.Queue, wait, programs...)
+		return claim, httpLine{c, claim}, err
+	})
+}
+
+type httpLine struct {
+	client *client.Client
+	claim  *task.Claim
+}
+
+func (l httpLine) Heartbeat(ctx context.Context, checkpoint json.RawMessage) error {
+	return l.client.Heartbeat(ctx, l.claim.Lease, checkpoint)
+}
+
+func (l httpLine) Settle(ctx context.Context, outcome task.Outcome) error {
+	return l.client.Settle(ctx, l.claim.Lease, outcome)
+}
+
+func (l httpLine) Members(ctx context.Context) iter.Seq2[task.Member, error] {
+	return l.client.Members(ctx, l.claim.Dispatch.WorkflowID, client.MemberOptions{Lease: l.claim.Lease})
+}
+
+func (httpLine) Watch() (<-chan struct{}, func()) { return nil, func() {} }
