@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -58,16 +59,17 @@ func TestAllocationsDoNotGrowWithTheNumberOfValues(t *testing.T) {
 
 // BenchmarkCanonical compares all that a submission goes through (strict
 // decoding, the rules, the canonical form, its hash) with the JSON library's own
-// RFC 8785 form plus SHA-256. They take turns, so other load slows both alike.
+// RFC 8785 form plus SHA-256. They take turns, and each is rated by its median
+// turn, so other load slows both alike.
 func BenchmarkCanonical(b *testing.B) {
 	compare := func(b *testing.B, data []byte) {
 		body := bodyWith(data)
-		var ours, reference time.Duration
+		var ours, reference []time.Duration
 		var scratch jsontext.Value
 		for b.Loop() {
 			start := time.Now()
 			identify(b, body)
-			ours += time.Since(start)
+			ours = append(ours, time.Since(start))
 
 			scratch = append(scratch[:0], body...) // Canonicalize works in place; the copy is not charged to it
 			start = time.Now()
@@ -75,11 +77,12 @@ func BenchmarkCanonical(b *testing.B) {
 				b.Fatal(err)
 			}
 			sha256.Sum256(scratch)
-			reference += time.Since(start)
+			reference = append(reference, time.Since(start))
 		}
-		megabytes := float64(b.N*len(body)) / 1e6
-		b.ReportMetric(megabytes/ours.Seconds(), "MB/s")
-		b.ReportMetric(megabytes/reference.Seconds(), "reference-MB/s")
+		for unit, turns := range map[string][]time.Duration{"MB/s": ours, "reference-MB/s": reference} {
+			slices.Sort(turns)
+			b.ReportMetric(float64(len(body))/1e6/turns[len(turns)/2].Seconds(), unit)
+		}
 		b.ReportMetric(testing.AllocsPerRun(20, func() { identify(b, body) }), "allocations")
 	}
 	b.Run("citm_catalog", func(b *testing.B) {
