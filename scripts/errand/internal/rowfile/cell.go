@@ -1,0 +1,129 @@
+package rowfile
+
+import (
+	"cmp"
+	"errors"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errand/errand/shared/process"
+)
+
+const (
+	// maxNumberBytes has room for any float written out in full.
+	maxNumberBytes = 400
+	// A spreadsheet shows a number of this many digits with an exponent, and saves what it shows.
+	spreadsheetDigits = 12
+)
+
+var (
+	numberParts = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d+))?([eE][+-]?\d{1,3})?$`)
+	// groupedLike could be thousands, with a point or a comma between them.
+	groupedLike = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}\.\d{3}$`)
+
+	booleans = map[string]bool{"true": true, "t": true, "yes": true, "1": true, "false": false, "f": false, "no": false, "0": false}
+)
+
+// cellReader spells a cell as JSON of its column's type. Ranges are left to the row checker.
+type cellReader struct {
+	Format
+	// commasLikely is set for a file that was probably saved where a point groups thousands.
+	commasLikely bool
+}
+
+// appendJSON's error completes a sentence whose subject is the cell.
+func (r cellReader) appendJSON(dst []byte, c cell, column *process.Column, isKey bool) ([]byte, error) {
+	t := column.DataType.Type
+	isText := t == process.TypeUTF8 || t == process.TypeBinary
+	if !isText {
+		c = cell{text: strings.TrimSpace(c.text)}
+	}
+	if c.text == "" && !c.quoted {
+		if column.Nullable {
+			return append(dst, "null"...), nil
+		}
+		if !isText || isKey {
+			return nil, errors.New("is empty, and the column needs a value")
+		}
+	}
+	value, err := r.spell(c.text, t)
+	if err != nil || !isText && t != process.TypeDecimal {
+		return append(dst, value...), err
+	}
+	if dst, err = jsontext.AppendQuote(dst, value); err != nil {
+		return nil, errors.New("is not UTF-8; save the file as UTF-8")
+	}
+	return dst, nil
+}
+
+func (r cellReader) spell(text string, t process.Type) (string, error) {
+	switch t {
+	case process.TypeUTF8, process.TypeBinary:
+		return text, nil
+	case process.TypeBoolean:
+		value, known := booleans[strings.ToLower(text)]
+		if !known {
+			return "", errors.New("is not true or false")
+		}
+		return strconv.FormatBool(value), nil
+	case process.TypeTimestamp:
+		us, err := ParseTime(text, r.Zone)
+		return strconv.FormatInt(us, 10), err
+	default:
+		return r.number(text, t)
+	}
+}
+
+// number never rounds, and gives an exponent only to a float.
+func (r cellReader) number(text string, t process.Type) (string, error) {
+	isFloat := t == process.TypeFloat32 || t == process.TypeFloat64
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil && n != 0 { // A float's zero has a sign.
+		return strconv.FormatInt(n, 10), nil
+	}
+	pointed, err := r.withPoint(text, !isFloat && t != process.TypeDecimal)
+	if err != nil {
+		return "", err
+	}
+	parts := numberParts.FindStringSubmatch(pointed)
+	if parts == nil || parts[2]+parts[3] == "" || len(text) > maxNumberBytes {
+		return "", errors.New("is not a plain number such as -1234.5, with no unit and no thousands separator")
+	}
+	sign, whole, fraction, exponent := strings.TrimPrefix(parts[1], "+"), strings.TrimLeft(parts[2], "0"), parts[3], parts[4]
+	number := sign + cmp.Or(whole, "0") + "." + cmp.Or(fraction, "0") + exponent
+	if isFloat {
+		return number, nil
+	}
+	exact, _ := new(big.Rat).SetString(number)
+	places, _ := exact.FloatPrec()
+	plain := exact.FloatString(places)
+	if digits := len(strings.TrimPrefix(plain, "-")); exact.IsInt() && digits >= spreadsheetDigits && digits > len(whole+fraction) {
+		return "", errors.New("may have lost its last digits in a spreadsheet; write them all out")
+	}
+	return plain, nil
+}
+
+// withPoint makes the decimal mark a point, or says why it cannot tell which is meant.
+func (r cellReader) withPoint(text string, isInteger bool) (string, error) {
+	switch {
+	case r.DecimalMark == Comma && strings.Contains(text, "."):
+		return "", errors.New("has a point, and the decimal mark is a comma; remove any thousands separators")
+	case r.DecimalMark == Comma:
+		return strings.Replace(text, ",", ".", 1), nil
+	case r.DecimalMark == "" && strings.Contains(text, ","):
+		return "", errors.New("has a comma; remove thousands separators, or give --decimal-mark comma if it marks the fraction")
+	case r.DecimalMark == "" && (isInteger || r.commasLikely) && groupedLike.MatchString(text):
+		return "", errors.New("could be thousands or a fraction; remove thousands separators, or give --decimal-mark point")
+	}
+	return text, nil
+}
+
+// KeyJSON returns the key whose only column has that text, which is read as a quoted CSV cell is.
+func KeyJSON(d *process.ProcessFunctionDescriptor, text string) ([]byte, error) {
+	position := findColumn(d.KeyColumns[0], d.InputSchema)
+	c := converter{header: header{names: d.KeyColumns[:1], columns: []int{position}}, schema: d.InputSchema}
+	return c.convert([]cell{{text: text, quoted: true}})
+}
