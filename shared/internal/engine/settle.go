@@ -11,7 +11,7 @@ import (
 
 // Heartbeat keeps a lease alive and stores the checkpoint, unless that is nil.
 func (e *Engine) Heartbeat(ctx context.Context, lease Lease, checkpoint json.RawMessage) error {
-	stored, err := e.leasedTask(ctx, lease)
+	stored, err := e.stagedTask(ctx, lease, needsBlob(checkpoint))
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,8 @@ func (e *Engine) Heartbeat(ctx context.Context, lease Lease, checkpoint json.Raw
 
 // Settle records an attempt's outcome. A repeat succeeds until the next claim.
 func (e *Engine) Settle(ctx context.Context, lease Lease, outcome task.Outcome) error {
-	stored, err := e.leasedTask(ctx, lease)
+	hasBlobs := outcome.Kind == task.OutcomeFanOut || needsBlob(outcome.Result) || needsBlob(outcome.Data) || needsBlob(outcome.Checkpoint)
+	stored, err := e.stagedTask(ctx, lease, hasBlobs)
 	if err != nil {
 		return err
 	}
@@ -57,6 +58,16 @@ func (e *Engine) Settle(ctx context.Context, lease Lease, outcome task.Outcome) 
 	}
 	e.followUp(ctx, c)
 	return err
+}
+
+// stagedTask is leasedTask for a caller that may go on to store blobs.
+func (e *Engine) stagedTask(ctx context.Context, lease Lease, hasBlobs bool) (storedTask, error) {
+	stored, err := e.leasedTask(ctx, lease)
+	if err != nil || !hasBlobs || !lease.holds(stored.Value) {
+		return stored, err
+	}
+	c, err := e.apply(ctx, stored, func(t *rules.Task) (rules.Effects, error) { return t.Stage(lease.id), nil })
+	return c.storedTask, err
 }
 
 // prepare makes durable all that the outcome will name.

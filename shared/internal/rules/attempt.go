@@ -100,6 +100,16 @@ func (t *Task) Beat(m Moment, leaseID string, checkpoint *Payload) Effects {
 	return write
 }
 
+// Stage must be durable before a lease's holder stores blobs, which the record
+// may never come to name. A member's go with its parent.
+func (t *Task) Stage(leaseID string) Effects {
+	if !t.Holds(leaseID) || t.Extras || t.Member != nil {
+		return Effects{}
+	}
+	t.Extras = true
+	return write
+}
+
 // Settle records an attempt's outcome. Afterwards Settled tells whether it counted.
 func (t *Task) Settle(m Moment, leaseID string, outcome Outcome) Effects {
 	if !t.Holds(leaseID) {
@@ -167,9 +177,7 @@ func (t *Task) expire(m Moment) Effects {
 	return t.tryAgain(m, t.RetryDelayMS)
 }
 
-// revoke ends the running attempt without its worker, which may have stored
-// blobs that the record never came to name.
+// revoke ends the running attempt without its worker.
 func (t *Task) revoke(m Moment, outcome task.OutcomeKind, failure *Failure) {
 	t.Last.EndedAt, t.Last.Outcome, t.Last.Error = m.Now, outcome, failure
-	t.Extras = true
 }
