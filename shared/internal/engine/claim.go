@@ -37,7 +37,7 @@ func (e *Engine) Accept(ctx context.Context, queue string, frame task.DispatchRe
 	if err != nil {
 		return nil, err
 	}
-	claimed := &Claimed{Held: Lease{Queue: queue, key: stored.Key, id: e.backend.NewNonce()}}
+	claimed := &Claimed{Held: Lease{Queue: queue, key: stored.Key}}
 	c, err := e.apply(ctx, stored, func(t *rules.Task) (rules.Effects, error) {
 		if t.Queue != queue {
 			return rules.Effects{}, nil
@@ -80,6 +80,8 @@ func (e *Engine) begin(ctx context.Context, t *rules.Task, claimed *Claimed, win
 	if err != nil {
 		return rules.Effects{}, err
 	}
+	// An earlier round's claim may have landed unseen and expired since, so each has its own id.
+	claimed.Held.id = e.backend.NewNonce()
 	return t.Claim(e.moment(), claimed.Held.id, window), nil
 }
 
