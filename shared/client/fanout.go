@@ -14,6 +14,9 @@ import (
 // leaves room for a checkpoint and, many times over, for the other fields.
 const maxInlineBytes = task.MaxBodyBytes - 2*task.MaxCheckpointBytes
 
+// membersPerPage is the most that the service allows, since callers usually read every member.
+const membersPerPage = "1000"
+
 // SubmitFanOut starts a task that runs one program on every item. All the items
 // are checked before anything is sent; those that do not fit one request are
 // uploaded in pages. Repeating it is safe.
@@ -81,7 +84,7 @@ func (c *Client) Members(ctx context.Context, id string, options MemberOptions) 
 	if err != nil {
 		return failed[task.Member](err)
 	}
-	list.query = url.Values{}
+	list.query = url.Values{"limit": {membersPerPage}}
 	setQuery(list.query, "state", string(options.State))
 	if options.Lease != "" {
 		list.header = http.Header{"Errand-Lease": {options.Lease}}
