@@ -13,7 +13,7 @@ import (
 const (
 	// maxTailEntries bounds the changes that recovery reads after the snapshot.
 	maxTailEntries = 64
-	// maxRetries is how often a replay_safe handler is tried again, after delays that double.
+	// maxRetries is how often a replay_safe handler, or a missing entry, is tried again, after delays that double.
 	maxRetries      = 3
 	firstRetryDelay = 500 * time.Millisecond
 	// faultDelay is the pause after the ports have failed a runner.
@@ -92,7 +92,7 @@ func (r *Run) collect() (next progress, additions []addition) {
 		next.Skipped++
 	}
 	if lines, rows := r.machine.TakeOutput(); rows > 0 {
-		next.OutputRows += uint64(rows)
+		next.OutputRows, next.OutputAt = next.OutputRows+uint64(rows), next.At
 		additions = append(additions, addition{log: logOutput, number: h.Output.Last + 1, body: lines})
 	}
 	if !r.state.Changed() {
@@ -138,12 +138,16 @@ func (r *Run) proceed(h *head, fault *step.Fault) change {
 		return change{head: h}
 	case fault == nil:
 		return h.release(m, 0)
-	case fault.Code == process.HaltHandlerFailed && r.binding.Determinism == process.ReplaySafe && h.Failures < maxRetries:
+	case h.Failures < maxRetries && r.mayRetry(fault):
 		h.Failures++
 		return h.release(m, firstRetryDelay<<(h.Failures-1))
 	default:
 		return h.stop(m, fault)
 	}
+}
+
+func (r *Run) mayRetry(fault *step.Fault) bool {
+	return fault.Code == process.HaltUnreadable || fault.Code == process.HaltHandlerFailed && r.binding.Determinism == process.ReplaySafe
 }
 
 func (r *Run) yield(h *head) change {

@@ -48,7 +48,7 @@ type head struct {
 	TidyAt    rules.Time      `json:"tidy,omitzero"`
 	NotBefore rules.Time      `json:"not_before,omitzero"`
 	Declined  *rules.Declined `json:"declined,omitzero"`
-	// Failures counts the handler's errors, and Losses the runners lost, since the last progress.
+	// Failures counts the failed steps, and Losses the runners lost, since the last progress.
 	Failures int `json:"failures,omitzero"`
 	Losses   int `json:"losses,omitzero"`
 
@@ -68,7 +68,9 @@ type progress struct {
 	Position   step.Position `json:"pos,omitzero"`
 	Size       step.Size     `json:"size"`
 	OutputRows uint64        `json:"rows"`
-	Skipped    uint64        `json:"skipped,omitzero"`
+	// OutputAt is the time of the output's last entry.
+	OutputAt rules.Time `json:"rows_at,omitzero"`
+	Skipped  uint64     `json:"skipped,omitzero"`
 	// Snapshot is the last entry of the changes that holds every key. TailBytes is the size of those after it.
 	Snapshot      uint64         `json:"snap"`
 	SnapshotBytes int            `json:"snap_bytes"`

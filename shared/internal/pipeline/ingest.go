@@ -48,6 +48,7 @@ type ingestion struct {
 	// receipt has a Value if the key is known. Only a batch after the sequence seen can change that.
 	receipt durable.Stored[receipt]
 	seen    uint64
+	tries   int
 
 	manifest manifestRef
 	batch    *step.Batch
@@ -149,10 +150,13 @@ func (in *ingestion) admit(ctx context.Context, h *head) (after step.Watermark, 
 
 // append is the rule that takes the batch in, unless its key shows that it is in already.
 func (in *ingestion) append(ctx context.Context, h *head) (change, *receipt, error) {
-	// The store may drop an expired receipt at any time, so that one is read again too.
-	if h.Input.Last != in.seen || in.receipt.Revision != port.Absent {
-		if err := in.recall(ctx, h); err != nil || in.receipt.Value != nil {
-			return change{}, in.receipt.Value, err
+	if in.tries++; in.tries > 1 || h.Input.Last != in.seen {
+		if err := in.recall(ctx, h); err != nil {
+			return change{}, nil, err
+		}
+		if r := in.receipt.Value; r != nil {
+			// If this request's own write landed unseen, its message is still owed.
+			return change{send: r.Request == in.request && h.needsRunner()}, r, nil
 		}
 	}
 	after, err := in.admit(ctx, h)

@@ -28,7 +28,8 @@ const (
 	folderEntries = 256
 )
 
-// errGone reports an entry that the head counts and the store lacks: it was trimmed since the head was read.
+// errGone reports an entry that the head counts and the store lacks. It may have been
+// trimmed since. The last may also be on its way: a read can see half of a transaction.
 var errGone = errors.New("an entry of the pipeline's log is missing")
 
 // extent says that a log has the entries after Trimmed, up to Last. They are numbered from 1.

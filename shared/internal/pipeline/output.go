@@ -87,11 +87,15 @@ func (s *Service) locate(ctx context.Context, h *head, cursor string) (place, er
 }
 
 func (s *Service) readPage(ctx context.Context, h *head, at place, limit int) (process.Output, error) {
-	entries, err := s.read(ctx, h.log(logOutput), at.entries, min(h.Output.Last, at.entries+uint64(min(limit, maxPageEntries))))
+	last := min(h.Output.Last, at.entries+uint64(min(limit, maxPageEntries)))
+	entries, err := s.read(ctx, h.log(logOutput), at.entries, last)
+	if errors.Is(err, errGone) && last == h.Output.Last && s.expiry(h.Progress.OutputAt) > s.now() {
+		entries, err = s.read(ctx, h.log(logOutput), at.entries, last-1) // The last is on its way.
+	}
 	if err != nil {
 		return process.Output{}, err
 	}
-	if len(entries) > 0 && s.expiry(entries[0]) <= s.now() {
+	if len(entries) > 0 && s.expiry(entries[0].At) <= s.now() {
 		return process.Output{}, errGone
 	}
 	items, size := []json.RawMessage{}, 0
@@ -126,7 +130,7 @@ func (s *Service) outputBody(ctx context.Context, e *entry) ([]byte, error) {
 	return lines, err
 }
 
-func (s *Service) expiry(e *entry) rules.Time { return e.At.Add(s.backend.Retention) }
+func (s *Service) expiry(at rules.Time) rules.Time { return at.Add(s.backend.Retention) }
 
 // expiredOutput returns the last entry that is past its retention, and when the
 // next will be, if there is one. Entries are in order of time, so it bisects,
@@ -135,15 +139,27 @@ func (s *Service) expiredOutput(ctx context.Context, h *head) (expired uint64, n
 	now := s.now()
 	expired, kept := h.Output.Trimmed, h.Output.Last+1
 	for probe := expired + 1; expired+1 < kept; probe = (expired + kept) / 2 {
-		stored, err := s.entries.Get(ctx, h.log(logOutput).key(probe))
+		at, err := s.outputTime(ctx, h, probe)
 		if err != nil {
 			return 0, 0, err
 		}
-		if stored.Value == nil || s.expiry(stored.Value) <= now {
+		if at == 0 || s.expiry(at) <= now {
 			expired = probe
 		} else {
-			kept, next = probe, s.expiry(stored.Value)
+			kept, next = probe, s.expiry(at)
 		}
 	}
 	return expired, next, nil
+}
+
+// outputTime returns zero for an entry that was trimmed.
+func (s *Service) outputTime(ctx context.Context, h *head, number uint64) (rules.Time, error) {
+	if number == h.Output.Last {
+		return h.Progress.OutputAt, nil
+	}
+	stored, err := s.entries.Get(ctx, h.log(logOutput).key(number))
+	if stored.Value == nil {
+		return 0, err
+	}
+	return stored.Value.At, nil
 }

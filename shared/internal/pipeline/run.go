@@ -63,7 +63,10 @@ func (r *Run) Step(ctx context.Context) (more bool, err error) {
 	if isUnreadable(err) {
 		fault, halts = &step.Fault{Code: process.HaltUnreadable, Message: err.Error()}, true
 	}
-	if err == nil || halts {
+	switch {
+	case ctx.Err() != nil:
+		return false, ctx.Err()
+	case err == nil || halts:
 		err = r.commit(ctx, func(h *head) change { return r.proceed(h, fault) })
 	}
 	if errors.Is(err, task.ErrLeaseLost) {
@@ -105,7 +108,7 @@ func (r *Run) advance(ctx context.Context) error {
 		goal = r.committed + 1 + r.committed/waryGrowth
 	}
 	last, until := min(r.head.Input.Last, r.sequence+commitBatches), r.now().Add(commitAfter)
-	for r.sequence < last {
+	for r.sequence < last && ctx.Err() == nil {
 		if err := r.open(ctx, last); err != nil {
 			return err
 		}

@@ -62,7 +62,7 @@ func (h *head) waitReason(b *binding) string {
 	case h.Declined != nil:
 		return h.lacking(b)
 	case h.Failures > 0:
-		return fmt.Sprintf("the handler failed, and waits for retry %d of %d", h.Failures, maxRetries)
+		return fmt.Sprintf("a step failed, and waits for retry %d of %d", h.Failures, maxRetries)
 	case h.Losses > 0:
 		return "the last runner was lost, and no other has taken over yet"
 	default:
@@ -143,7 +143,7 @@ func statusBytes(p *process.Pipeline) int {
 	return statusOverheadBytes + text*len(`\u0000`)
 }
 
-// isUnreadable reports a fault that is the stored data's, and that trying again would meet again.
+// isUnreadable reports a fault that lies in the stored data, not in reaching it.
 func isUnreadable(err error) bool {
 	return errors.Is(err, durable.ErrUnreadable) || errors.Is(err, step.ErrDamaged) || errors.Is(err, errGone)
 }

@@ -25,13 +25,12 @@ func (r *Run) work(ctx context.Context) {
 	defer stop(nil)
 	beats.Go(func() { stop(r.keepBeating(ctx)) })
 
-	var err error
-	for err == nil {
-		var more bool
-		if more, err = r.Step(ctx); err == nil && !more {
-			return
-		}
-		err = cmp.Or(err, ctx.Err())
+	more, err := true, error(nil)
+	for more {
+		more, err = r.Step(ctx)
+	}
+	if err == nil {
+		return
 	}
 	if r.faulted {
 		r.backend.Log.WarnContext(ctx, "a runner yields after a fault", "pipeline_id", r.id, "error", err)

@@ -1,0 +1,70 @@
+package pipeline_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/errand/errand/shared/internal/pipeline"
+	"github.com/errand/errand/shared/internal/port/porttest"
+	"github.com/errand/errand/shared/internal/step/steptest"
+	"github.com/errand/errand/shared/process"
+)
+
+func TestWhileCallsFailBeforeAndAfterLandingTheOutputIsTheModels(t *testing.T) {
+	for seed := range uint64(40) {
+		rng := rand.New(rand.NewPCG(seed, 3))
+		var w *world
+		// Time passes in the handler, so that commits fall inside batches.
+		w = newWorld(t, guarded(func(context.Context, process.Activation) error {
+			w.now = w.now.Add(time.Duration(rng.IntN(50)) * time.Millisecond)
+			return nil
+		}))
+		flaky := func(_ porttest.Call, do func() error) error {
+			switch rng.IntN(16) {
+			case 0:
+				return errCrashed
+			case 1:
+				_ = do()
+				return errCrashed
+			}
+			return do()
+		}
+		// Two warm workers take turns, so each finds its own state behind the store's.
+		workers := []*pipeline.Runner{w.runner, pipeline.NewRunner(w.service, []process.Function{w.function})}
+		model := steptest.NewModel(probe())
+		for i, batch := range steptest.Batches(rng, 20) {
+			w.fault, w.runner = flaky, workers[rng.IntN(len(workers))]
+			receipt, err := process.Receipt{}, errCrashed
+			for errors.Is(err, errCrashed) {
+				receipt, err = w.ingest(batch, pipeline.IngestOptions{IdempotencyKey: fmt.Sprint(i), DropLate: true})
+			}
+			if dropped := model.Apply(batch); receipt.Sequence != uint64(i+1) || !slices.Equal(receipt.Dropped, dropped) {
+				t.Fatalf("seed %d: batch %d gave %+v and %v", seed, i+1, receipt, err)
+			}
+			if err := w.tryDeliver(); err != nil && !errors.Is(err, errCrashed) {
+				t.Fatalf("seed %d: %v", seed, err)
+			}
+			if w.fault = nil; rng.IntN(2) == 0 {
+				w.now = w.now.Add(3 * time.Minute)
+				w.sweepHead()
+			}
+		}
+		w.now = w.now.Add(7 * time.Hour)
+		w.recover()
+		if got := w.output(); !slices.Equal(got, model.Output) {
+			t.Fatalf("seed %d: %d rows differ from the model's %d; the status is %+v", seed, len(got), len(model.Output), w.status())
+		}
+		for i := range steptest.Keys {
+			got, err := w.service.KeyState(w.ctx, scope, w.id, steptest.Key(i))
+			if got.ProcessedSequence = 0; !reflect.DeepEqual(got, model.KeyState(steptest.Key(i))) {
+				t.Fatalf("seed %d: the key holds %+v: %v", seed, got, err)
+			}
+		}
+	}
+}
