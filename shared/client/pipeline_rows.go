@@ -79,8 +79,19 @@ func NewRowChecker(descriptor process.ProcessFunctionDescriptor) (*RowChecker, e
 	return &RowChecker{row.Compile(&descriptor)}, nil
 }
 
-// Check returns a row as its handler will see it, and its event time.
-func (c *RowChecker) Check(input json.RawMessage) (canonical json.RawMessage, timeUS int64, err error) {
+// CheckedRow is an input row as its handler will see it.
+type CheckedRow struct {
+	// Row is in canonical form, and Key is an object of its key columns.
+	Row, Key    json.RawMessage
+	EventTimeUS int64
+}
+
+// Check refuses a row with a *task.Problem that points into it.
+func (c *RowChecker) Check(input json.RawMessage) (CheckedRow, error) {
 	checked, err := c.codec.Input(input)
-	return checked.JSON, checked.TimeUS, err
+	if err != nil {
+		return CheckedRow{}, err
+	}
+	key, err := c.codec.AppendKeyJSON(make([]byte, 0, len(checked.JSON)), checked.Key)
+	return CheckedRow{Row: checked.JSON, Key: key, EventTimeUS: checked.TimeUS}, err
 }

@@ -97,10 +97,15 @@ func TestAnEndlessRowIsRefused(t *testing.T) {
 	}
 }
 
-func TestADecomposedKeyIsKeptAndPointedOut(t *testing.T) {
-	plan := mustPlan(t, counts, replaced("ë", "e\u0308"))
-	if !strings.Contains(batchesOf(t, plan), "e\u0308") || !strings.Contains(fmt.Sprint(plan.Notes), "line 2: the key") {
-		t.Errorf("got %s with %v", batchesOf(t, plan), plan.Notes)
+func TestAKeyThatLooksLikeAnotherIsKeptAndPointedOutOnce(t *testing.T) {
+	const alike = `line 4: the key {"id":"%s"} looks like the one on line 2`
+	for key, want := range map[string]string{
+		"ZOË": alike, "Zoë.": alike, " Zoë": alike, "Ｚｏë": alike, "Zoe\u0308": alike, "Noe\u0308l": `%s"} is not in Unicode's composed form`,
+	} {
+		plan := mustPlan(t, counts, clean+strings.Repeat(`"`+key+`",1,3`+"\n", 2))
+		if !strings.Contains(batchesOf(t, plan), key) || plan.Notes.Count != 1 || !strings.Contains(plan.Notes.Examples[0], fmt.Sprintf(want, key)) {
+			t.Errorf("%s gave %s with %v", key, batchesOf(t, plan), plan.Notes)
+		}
 	}
 }
 

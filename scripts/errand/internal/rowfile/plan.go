@@ -14,8 +14,6 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/errand/errand/scripts/errand/internal/input"
 	"github.com/errand/errand/shared/client"
 	"github.com/errand/errand/shared/process"
@@ -82,20 +80,21 @@ func (p *Plan) Read(ctx context.Context, file *input.File) error {
 	if err := os.Remove(p.spool.Name()); err != nil {
 		return err
 	}
-	sum := sha256.New()
+	sum, keys := sha256.New(), newLookalikes(&p.options.Descriptor, &p.Notes)
 	spool := bufio.NewWriterSize(io.MultiWriter(p.spool, sum), headBytes)
 	for r, err := range records(file, &p.options.Descriptor, p.options.Format, &p.Notes) {
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		row, us, err := p.check(checker, r)
+		row, err := p.check(checker, r)
 		if err != nil {
 			p.Bad.addf("line %d: %v", r.line, err)
 			continue
 		}
-		p.add(r.line, row, us)
+		p.add(r.line, row.Row, row.EventTimeUS)
+		keys.see(r.line, row.Key)
 		// Flush returns the first error.
-		_, _ = spool.Write(row)
+		_, _ = spool.Write(row.Row)
 		_ = spool.WriteByte('\n')
 	}
 	err = spool.Flush()
@@ -107,25 +106,24 @@ func (p *Plan) maxBatchBytes() int64 {
 	return min(p.options.Descriptor.Limits.MaxInputBytes, task.MaxBodyBytes-envelopeBytes)
 }
 
-func (p *Plan) check(checker *client.RowChecker, r record) (row []byte, us int64, err error) {
+func (p *Plan) check(checker *client.RowChecker, r record) (row client.CheckedRow, err error) {
 	if r.fault != nil {
-		return nil, 0, r.fault
+		return row, r.fault
 	}
-	row, us, err = checker.Check(r.json)
+	row, err = checker.Check(r.json)
 	if problem, ok := errors.AsType[*task.Problem](err); ok {
-		return nil, 0, errors.New(problem.Detail)
+		return row, errors.New(problem.Detail)
 	}
-	if int64(len(row)) > p.maxBatchBytes() {
-		return nil, 0, fmt.Errorf("the row takes %d bytes as JSON, and a batch holds at most %d", len(row), p.maxBatchBytes())
+	if int64(len(row.Row)) > p.maxBatchBytes() {
+		return row, fmt.Errorf("the row takes %d bytes as JSON, and a batch holds at most %d", len(row.Row), p.maxBatchBytes())
 	}
-	return row, us, err
+	return row, err
 }
 
 func (p *Plan) add(line int, row []byte, us int64) {
 	batch := p.batchFor(line, int64(len(row))+1)
 	p.Rows++
 	p.EarliestUS, p.LatestUS = min(p.EarliestUS, us), max(p.LatestUS, us)
-	p.noteDecomposedKey(line, row)
 	if watermark := p.timeline.watermarkUS; us < watermark {
 		batch.Behind = batch.Behind || p.options.WatermarkUS != nil && us < *p.options.WatermarkUS
 		batch.late.add(func() string {
@@ -156,20 +154,6 @@ func (p *Plan) batchFor(line int, size int64) *Batch {
 	batch.Rows++
 	batch.bytes += size
 	return batch
-}
-
-// noteDecomposedKey points out a key that looks like another and is not the same.
-func (p *Plan) noteDecomposedKey(line int, row []byte) {
-	var columns map[string]json.RawMessage
-	if norm.NFC.IsNormal(row) || json.Unmarshal(row, &columns) != nil {
-		return
-	}
-	for _, name := range p.options.Descriptor.KeyColumns {
-		if key := columns[name]; !norm.NFC.IsNormal(key) {
-			p.Notes.addf("line %d: the key %.64s is not in Unicode's composed form (NFC); it is sent as it is, "+
-				"and is another key than the composed one", line, key)
-		}
-	}
 }
 
 // Late returns the late rows of the batches from that index on.
