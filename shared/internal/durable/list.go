@@ -54,6 +54,9 @@ func BadCursor() error {
 
 // Records reads the records of entries, in order. One may be absent, since an index lags.
 func (b *Backend) Records(ctx context.Context, entries []port.Entry) ([]port.Record, error) {
+	if len(entries) == 0 {
+		return nil, nil
+	}
 	// A lagging index can show one record in two places, and keys must be distinct.
 	position := make(map[port.Key]int, len(entries))
 	var keys []port.Key
@@ -62,9 +65,6 @@ func (b *Backend) Records(ctx context.Context, entries []port.Entry) ([]port.Rec
 			position[entry.Key] = len(keys)
 			keys = append(keys, entry.Key)
 		}
-	}
-	if len(keys) == 0 {
-		return nil, nil
 	}
 	distinct, err := b.Ports.Store.GetMany(ctx, keys)
 	if err != nil {

@@ -72,8 +72,9 @@ func (b *Backend) Sweep(ctx context.Context, sweepers map[string]Sweeper, classe
 	report := Report{Complete: true}
 	for _, class := range classes {
 		now := b.Now()
+		before := timeKey(now.Add(time.Millisecond))
 		err := b.Each(ctx, dueShards, func(shard int) error {
-			found := b.sweepShard(ctx, sweepers, duePartition(class, shard), now)
+			found := b.sweepShard(ctx, sweepers, port.Span{Partition: duePartition(class, shard), Before: before, Limit: sweepPage}, now)
 			mu.Lock()
 			defer mu.Unlock()
 			report.add(found)
@@ -84,14 +85,13 @@ func (b *Backend) Sweep(ctx context.Context, sweepers map[string]Sweeper, classe
 	return report
 }
 
-func (b *Backend) sweepShard(ctx context.Context, sweepers map[string]Sweeper, partition string, now time.Time) (report Report) {
+func (b *Backend) sweepShard(ctx context.Context, sweepers map[string]Sweeper, span port.Span, now time.Time) (report Report) {
 	failed := func(subject string, err error) {
 		if ctx.Err() == nil {
 			report.Errors++
 			b.Log.ErrorContext(ctx, "sweep failed", "record", subject, "error", err)
 		}
 	}
-	span := port.Span{Partition: partition, Before: timeKey(now.Add(time.Millisecond)), Limit: sweepPage}
 	for {
 		entries, err := b.Ports.Store.Query(ctx, port.IndexDue, span)
 		var records []port.Record
@@ -99,7 +99,7 @@ func (b *Backend) sweepShard(ctx context.Context, sweepers map[string]Sweeper, p
 			records, err = b.Records(ctx, entries)
 		}
 		if err != nil {
-			failed("deadline shard "+partition, err)
+			failed("deadline shard "+span.Partition, err)
 			return report
 		}
 		for _, record := range records {
