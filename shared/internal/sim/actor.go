@@ -11,6 +11,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/durable"
 	"github.com/errand/errand/shared/internal/engine"
+	"github.com/errand/errand/shared/internal/pipeline"
 	"github.com/errand/errand/shared/internal/port"
 	"github.com/errand/errand/shared/internal/port/porttest"
 	"github.com/errand/errand/shared/task"
@@ -34,14 +35,18 @@ type actor struct {
 	resume, stop func()
 	yield        func(struct{}) bool
 
-	backend *durable.Backend
-	engine  *engine.Engine
-	intent  *intent
+	backend   *durable.Backend
+	engine    *engine.Engine
+	pipelines *pipeline.Service
+	runner    *pipeline.Runner
+	intent    *intent
 	// crashed cuts the process off from the ports until its call has unwound.
 	crashed bool
 	// outage is a fault that the next outageCalls calls meet too.
 	outage      fault
 	outageCalls int
+	// expiring is a task that the actor asks about at the end of its retention.
+	expiring *family
 }
 
 // intent is what an actor has asked of its engine. It tells the audit on whose
@@ -49,6 +54,8 @@ type actor struct {
 type intent struct {
 	// began is the actor's clock at the start of the call.
 	began time.Duration
+	// stream is the pipeline, if it existed then.
+	stream *stream
 
 	submit []*submission
 	accept *task.DispatchRequest
@@ -58,6 +65,12 @@ type intent struct {
 	outcome    *outcome
 	cancel     string
 	retry      *task.Retry
+
+	// manages is an operator's request about the pipeline, and runner is the claim under which a runner acts.
+	manages  bool
+	runner   *intent
+	batch    *batch
+	dropLate bool
 
 	// applied is set by the audit when a beat lands, and claimed when a claim does.
 	applied bool
@@ -88,8 +101,10 @@ func (w *world) spawn(role string, live func(*actor)) {
 func (a *actor) boot() {
 	ports := a.ports
 	ports.Store = laggingStore{ports.Store, &a.index}
+	ports = porttest.Intercept(ports, a.call)
+	ports.Store = sparseStore{ports.Store, &a.index}
 	a.backend = durable.New(durable.Config{
-		Ports:       porttest.Intercept(ports, a.call),
+		Ports:       ports,
 		Queues:      queues,
 		Retention:   retention,
 		Now:         func() time.Time { return epoch.Add(a.clock()) },
@@ -97,7 +112,8 @@ func (a *actor) boot() {
 		Parallelism: 1,
 		Log:         slog.New(errorLog{slog.DiscardHandler, a}),
 	})
-	a.engine, a.crashed = engine.New(a.backend), false
+	a.engine, a.pipelines, a.crashed = engine.New(a.backend), pipeline.New(a.backend), false
+	a.runner = pipeline.NewRunner(a.pipelines, a.functions())
 }
 
 func (a *actor) clock() time.Duration { return a.now + a.skew }
@@ -122,6 +138,9 @@ func (a *actor) await(b *bell) {
 // and returns errCrashed, whatever the engine went on to say.
 func (a *actor) perform(what string, in *intent, call func(context.Context) error) error {
 	in.began, a.intent = a.clock(), in
+	if s := a.audit.stream; s != nil && !s.deleted {
+		in.stream = s
+	}
 	a.notef("%s begins to %s", a.name, what)
 	err := call(context.Background())
 	if a.crashed {
@@ -148,16 +167,21 @@ func (a *actor) insist(what string, in *intent, call func(context.Context) error
 }
 
 func isRefusal(err error) bool {
-	_, refused := errors.AsType[*task.Problem](err)
+	_, refused := errors.AsType[task.Code](err)
 	return refused && !errors.Is(err, task.ErrUnavailable)
 }
 
 // checkExplained fails the run on an error that neither a fault nor a request accounts for.
 func (a *actor) checkExplained(err error) {
-	_, refused := errors.AsType[*task.Problem](err)
-	if !refused && !errors.Is(err, errInjected) && !errors.Is(err, port.ErrThrottled) {
+	_, refused := errors.AsType[task.Code](err)
+	if !refused && !errors.Is(err, errInjected) && !errors.Is(err, port.ErrThrottled) && !a.outlived() {
 		a.failf("unexplained error: %s: %v", a.name, err)
 	}
+}
+
+// outlived reports whether what a call reads was removed under it. It may then fail, and its repeat is answered.
+func (a *actor) outlived() bool {
+	return (a.expiring != nil && a.expiring.removed) || (a.intent.stream != nil && a.intent.stream.deleted)
 }
 
 // errorLog checks the errors that the engine logs and does not return.

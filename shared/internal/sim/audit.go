@@ -9,6 +9,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/durable"
 	"github.com/errand/errand/shared/internal/engine"
+	"github.com/errand/errand/shared/internal/pipeline"
 	"github.com/errand/errand/shared/internal/port"
 	"github.com/errand/errand/shared/internal/rules"
 	"github.com/errand/errand/shared/task"
@@ -24,8 +25,10 @@ const maxIdle = 5 * time.Hour
 type audit struct {
 	*world
 	table durable.Table[rules.Task]
-	// reader sees the deployment as a client would, behind no fault.
-	reader *engine.Engine
+	heads durable.Table[head]
+	// reader and pipelines see the deployment as a client would, behind no fault.
+	reader    *engine.Engine
+	pipelines *pipeline.Service
 
 	units    map[port.Key]*unit
 	families []*family
@@ -33,6 +36,10 @@ type audit struct {
 	leases   map[string]bool
 	// changed rings at each change of state.
 	changed bell
+
+	// stream is the latest life of the pipeline, and streamChanged rings at each write of it.
+	stream        *stream
+	streamChanged bell
 }
 
 func newAudit(w *world) *audit {
@@ -40,16 +47,24 @@ func newAudit(w *world) *audit {
 		Ports: w.ports, Queues: queues, Retention: retention, Parallelism: 1, Now: func() time.Time { return epoch.Add(w.now) },
 	})
 	return &audit{
-		world: w, table: durable.NewTable[rules.Task](backend, nil), reader: engine.New(backend),
+		world: w, table: durable.NewTable[rules.Task](backend, nil), heads: durable.NewTable[head](backend, nil),
+		reader: engine.New(backend), pipelines: pipeline.New(backend),
 		units: map[port.Key]*unit{}, runs: map[string]*family{}, leases: map[string]bool{},
 	}
 }
 
-func (a *audit) written(by author, record port.Record) {
-	kind, _, _ := strings.Cut(record.Key.Partition, "#")
-	if (kind != "task" && kind != "member") || record.Key.Sort != "-" {
-		return
+// written follows the writes of one call.
+func (a *audit) written(by author, writes []port.Write) {
+	record := writes[0].Record
+	switch kind, _, _ := strings.Cut(record.Key.Partition, "#"); {
+	case kind == "pipeline":
+		a.pipelineWritten(by, writes)
+	case (kind == "task" || kind == "member") && record.Key.Sort == "-":
+		a.taskWritten(by, record)
 	}
+}
+
+func (a *audit) taskWritten(by author, record port.Record) {
 	stored, err := a.table.Decode(record)
 	if err != nil {
 		a.failf("unreadable: %v", err)
@@ -85,12 +100,12 @@ func (a *audit) written(by author, record port.Record) {
 func (a *audit) advance(by author, u *unit, t *rules.Task) {
 	latest := u.latest()
 	switch {
-	case t.Last != nil && (latest == nil || t.Last.Lease.ID != latest.lease):
+	case t.Last != nil && (latest == nil || t.Last.Lease.ID != latest.lease || (t.State == task.Running && u.state != task.Running)):
 		a.claim(by, u, t.Last.Lease.ID)
 	case u.state == task.Running && t.Last != nil && t.Last.Outcome != "":
 		a.endAttempt(by, u, t)
 	case u.state == task.Running:
-		a.beat(by, u)
+		a.beat(by, u, t)
 	case u.state.Ended() && t.RunID != u.run:
 		a.retry(by, u, t.RunID)
 	case !u.state.Ended() && t.State == task.Cancelled:
@@ -155,6 +170,9 @@ func (a *audit) noteChange(u *unit, wasBusy bool) {
 }
 
 func (a *audit) checkAllEnded() {
+	if s := a.stream; s != nil && !s.deleted {
+		a.failf("stranded: the pipeline has %d batches to do, and nothing more will happen", s.status.Lag)
+	}
 	for _, f := range a.families {
 		if f.task.busy() {
 			a.failf("stranded: %s is %s, and nothing more will happen", f.task.name, f.task.state)

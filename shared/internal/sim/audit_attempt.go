@@ -18,7 +18,7 @@ var (
 func (a *audit) claim(by author, u *unit, lease string) {
 	frame := by.accept
 	switch {
-	case frame == nil || by.claimed != nil || u.state != task.Queued || a.leases[lease]:
+	case frame == nil || u.state != task.Queued || a.leases[lease]:
 		a.failf("double claim: %s claimed %s, which is %s", by.name, u.name, u.state)
 	case frame.RunID != u.run || frame.Ordinal != u.ordinal:
 		a.failf("old run: a frame for run %s at ordinal %d claimed %s", frame.RunID, frame.Ordinal, u.name)
@@ -51,21 +51,26 @@ func (t *attempt) expiresBy(now time.Duration) time.Duration {
 
 // checkFence checks that a worker's write is made under the lease that stands.
 func (a *audit) checkFence(by author, u *unit) {
-	switch current := u.latest(); {
-	case by.holder != current:
+	if current := u.latest(); by.holder != current {
 		a.failf("stale lease: %s wrote to %s, whose attempt %d it does not hold", by.name, u.name, current.number)
-	case by.began >= current.latest+u.timeout:
+	}
+}
+
+func (a *audit) checkInTime(by author, u *unit) {
+	if by.began >= u.latest().latest+u.timeout {
 		a.failf("past the timeout: %s wrote to %s after its attempt's time was up", by.name, u.name)
 	}
 }
 
-// beat takes a write that leaves an attempt running. A sweeper's only moves the deadline.
-func (a *audit) beat(by author, u *unit) {
+// beat takes a write that leaves an attempt running. A sweeper's only moves the
+// deadline, and a worker's may only make way for blobs.
+func (a *audit) beat(by author, u *unit, t *rules.Task) {
 	if by.holder == nil {
 		return
 	}
 	a.checkFence(by, u)
-	if by.outcome == nil {
+	if by.outcome == nil && (by.checkpoint == nil || a.holds(t, t.Checkpoint, by.checkpoint)) {
+		a.checkInTime(by, u)
 		by.holder.heardAt, by.applied = max(by.holder.heardAt, by.began), true
 		u.save(by.checkpoint)
 	}
@@ -96,6 +101,7 @@ func (a *audit) endAttempt(by author, u *unit, t *rules.Task) {
 		a.tryAgain(by, u, task.FailureTimedOut, u.policy.RetryDelayMS)
 	default:
 		a.checkFence(by, u)
+		a.checkInTime(by, u)
 		if by.outcome == nil || by.outcome.Kind != current.kind {
 			a.failf("uncalled for: %s ended an attempt of %s as %s", by.name, u.name, current.kind)
 			return

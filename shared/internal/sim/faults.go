@@ -36,7 +36,7 @@ var (
 	faultEvents = eventsFor("fault:", faults...)
 
 	crashSites = []porttest.Op{
-		porttest.OpGet, porttest.OpGetMany, porttest.OpPut, porttest.OpDelete, porttest.OpRange, porttest.OpQuery,
+		porttest.OpGet, porttest.OpGetMany, porttest.OpPut, porttest.OpTransact, porttest.OpDelete, porttest.OpRange, porttest.OpQuery,
 		porttest.OpSend, porttest.OpReceive, porttest.OpDeleteMessage,
 		porttest.OpPutBlob, porttest.OpGetBlob, porttest.OpDeleteBlob, porttest.OpDeleteFolder,
 	}
@@ -115,9 +115,6 @@ func (a *actor) nextFault(call porttest.Call) fault {
 func (a *actor) call(_ context.Context, call porttest.Call, do func() error) error {
 	if a.crashed {
 		return errCrashed
-	}
-	if call.Op == porttest.OpQuery && call.Index == port.IndexDue && !a.index.hasAny(call.Span) {
-		return nil // Most of a sweep's shards are empty, and faults there would teach nothing.
 	}
 	by := author{name: a.name, clock: a.clock(), intent: a.intent}
 	a.sleep(a.upTo(a.weather.latency))

@@ -48,7 +48,7 @@ func (h handler) run() {
 			beats = int(h.attempt.unit.timeout/(window/4)) + 1
 		default:
 			h.count(workerStalled)
-			h.stall()
+			h.stall(h.overtaken)
 		}
 	}
 	for range beats {
@@ -70,15 +70,9 @@ func (h handler) run() {
 	}
 }
 
-// stall is silent for longer than the window, and often just until another worker has taken over.
-func (h handler) stall() {
-	h.sleep(window)
-	for range h.between(0, 60) {
-		if u := h.attempt.unit; u.latest() != h.attempt && u.state == task.Running {
-			return
-		}
-		h.sleep(time.Second)
-	}
+func (h handler) overtaken() bool {
+	u := h.attempt.unit
+	return u.latest() != h.attempt && u.state == task.Running
 }
 
 // readMembers reports whether the process is still alive.
@@ -121,7 +115,7 @@ func (h handler) beat() error {
 func (h handler) settle(o *outcome) error {
 	u := h.attempt.unit
 	for {
-		if u.latest() != h.attempt && u.state == task.Running {
+		if h.overtaken() {
 			h.count(settleOvertook)
 		}
 		err := h.perform("settle "+u.name+" as "+string(o.Kind), &intent{holder: h.attempt, outcome: o}, func(ctx context.Context) error {

@@ -72,9 +72,18 @@ func (x *dueIndex) move(key, place port.Key) {
 	}
 }
 
-func (x *dueIndex) hasAny(span port.Span) bool {
-	shard := x.shards[span.Partition]
-	return len(shard) > 0 && shard[0].Sort < span.Before
+// sparseStore answers at once for a shard with nothing due. Nearly all of a
+// sweep's are such, and faults there would teach nothing.
+type sparseStore struct {
+	port.Store
+	due *dueIndex
+}
+
+func (s sparseStore) Query(ctx context.Context, index port.Index, span port.Span) ([]port.Entry, error) {
+	if shard := s.due.shards[span.Partition]; index == port.IndexDue && (len(shard) == 0 || shard[0].Sort >= span.Before) {
+		return nil, nil
+	}
+	return s.Store.Query(ctx, index, span)
 }
 
 // laggingStore answers for the deadline index from a dueIndex.

@@ -95,6 +95,7 @@ func (a *actor) retry(f *family, run string) {
 func (a *actor) returnAtExpiry() {
 	f := a.awaitTask(func(u *unit) bool { return u.state.Ended() })
 	run := f.task.run
+	a.expiring = f
 	a.sleep(f.task.endedAt + retention - a.now + a.upTo(oneOf(a.dice, 10*a.weather.latency, sweepPeriod)) - 5*a.weather.latency)
 	if a.chance(0.5) {
 		a.retry(f, run)

@@ -56,7 +56,9 @@ type world struct {
 
 	actors []*actor
 	habits habits
-	audit  *audit
+	// feed is nil in a run without a pipeline.
+	feed  *feed
+	audit *audit
 }
 
 // Run plays one seed until nothing is left to happen, and returns the first

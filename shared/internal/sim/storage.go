@@ -52,8 +52,9 @@ func (w *world) land(by author, call porttest.Call, do func() error) error {
 	switch call.Op {
 	case porttest.OpPut, porttest.OpTransact:
 		for _, write := range call.Writes {
-			w.written(by, write.Record)
+			w.written(write.Record)
 		}
+		w.audit.written(by, call.Writes)
 	case porttest.OpDelete:
 		w.deleted(by, call.Keys[0])
 	case porttest.OpPutBlob:
@@ -79,7 +80,7 @@ func (w *world) redeliver(queue string) {
 	})
 }
 
-func (w *world) written(by author, record port.Record) {
+func (w *world) written(record port.Record) {
 	key := record.Key
 	if place := record.Indexes[port.IndexDue]; place != w.stored.records[key].Indexes[port.IndexDue] {
 		w.reindex(key, place)
@@ -88,7 +89,6 @@ func (w *world) written(by author, record port.Record) {
 	if !record.TTL.IsZero() {
 		w.after(record.TTL.Sub(epoch)-w.now+w.upTo(oneOf(w.dice, time.Second, 48*time.Hour)), func() { w.reap(record) })
 	}
-	w.audit.written(by, record)
 }
 
 // reap is the store's TTL.

@@ -1,6 +1,9 @@
 package sim
 
-import "context"
+import (
+	"context"
+	"maps"
+)
 
 var sweptAtOnce = newEvent("two sweepers are at work at once")
 
@@ -13,7 +16,9 @@ func (a *actor) sweep() {
 			a.count(sweptAtOnce)
 		}
 		_ = a.perform("sweep", &intent{}, func(ctx context.Context) error {
-			a.backend.Sweep(ctx, a.engine.Sweepers())
+			sweepers := a.engine.Sweepers()
+			maps.Copy(sweepers, a.pipelines.Sweepers())
+			a.backend.Sweep(ctx, sweepers)
 			a.sweeping--
 			return nil
 		})

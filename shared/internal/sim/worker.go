@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/errand/errand/shared/internal/engine"
 	"github.com/errand/errand/shared/internal/port"
@@ -54,6 +55,10 @@ func (w worker) handle(delivery port.Delivery) {
 		w.failf("bad message: %v", err)
 		return
 	}
+	if frame.Labels[task.LabelPipeline] != "" {
+		w.runPipeline(delivery, frame)
+		return
+	}
 	if f := w.audit.runs[frame.RunID]; f != nil && f.task.run != frame.RunID {
 		w.count(oldFrame)
 	}
@@ -84,4 +89,13 @@ func (w worker) acknowledge(delivery port.Delivery) bool {
 	return !errors.Is(w.perform("delete the message", &intent{}, func(ctx context.Context) error {
 		return w.backend.Ports.Queues.Delete(ctx, w.queue, delivery.Receipt)
 	}), errCrashed)
+}
+
+// stall is silent for longer than the window, and often just until another worker has taken over.
+func (a *actor) stall(overtaken func() bool) bool {
+	a.sleep(window)
+	for left := a.between(0, 120); left > 0 && !overtaken(); left-- {
+		a.sleep(time.Second / 2)
+	}
+	return overtaken()
 }

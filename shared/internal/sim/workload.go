@@ -48,6 +48,11 @@ func (w *world) populate() {
 	for range w.between(1, 3) {
 		w.spawn("sweeper", (*actor).sweep)
 	}
+	if w.chance(0.25) {
+		if w.startFeed(); w.chance(0.8) {
+			return
+		}
+	}
 	submissions := w.newSubmissions()
 	for range w.between(1, 2) {
 		w.spawn("submitter", func(a *actor) { a.submitAll(submissions) })
