@@ -2,6 +2,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 STACK ?= Errand
+CDK_OUT ?= cdk.out
 
 # The packages whose goroutines share memory. The race detector needs a second compile of all that they import.
 RACE_PACKAGES = $(addprefix ./shared/,worker local internal/attempt internal/durable internal/embedded internal/memory)
@@ -30,10 +31,11 @@ lint: ## Run go vet and golangci-lint
 	@scripts/lint.sh
 
 synth: ## Write the CloudFormation template and the Lambda binaries into cdk.out (needs Node.js)
-	CDK_OUTDIR=cdk.out ERRAND_STACK='$(STACK)' go run ./infra/app
+	@bash -c 'source scripts/tools.sh && need_node'
+	CDK_OUTDIR='$(CDK_OUT)' ERRAND_STACK='$(STACK)' go run ./infra/app
 
-deploy: ## Deploy to the AWS account of your credentials; STACK=NAME names the stack
-	@scripts/deploy.sh '$(STACK)'
+deploy: ## Deploy to the AWS account of your credentials; STACK=NAME names the stack, CDK_FLAGS go to cdk deploy
+	@scripts/deploy.sh '$(STACK)' $(CDK_FLAGS)
 
 dist: ## Write release archives into dist; PLATFORMS=linux/arm64 builds only that one
 	@scripts/dist.sh '$(VERSION)' '$(DIST)' $(PLATFORMS)

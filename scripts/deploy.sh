@@ -1,16 +1,16 @@
 #!/usr/bin/env bash
-# Deploys the stack in infra/app with the caller's AWS credentials. Usage: deploy.sh STACK
+# Deploys the stack in infra/app with the caller's AWS credentials. Usage: deploy.sh STACK [CDK-FLAG...]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/tools.sh
 
 export ERRAND_STACK=$1
 need_node
-have cdk || fail "the CDK command line is not on PATH. Install it with: npm install --global aws-cdk"
+install_once "$CDK_DIR" install_cdk
 
 outputs=$(mktemp)
 trap 'rm -f "$outputs"' EXIT
-cdk deploy --outputs-file "$outputs" "$ERRAND_STACK"
+"$CDK_DIR/bin/cdk" deploy --outputs-file "$outputs" "${@:2}" "$ERRAND_STACK"
 url=$(node -p 'JSON.parse(fs.readFileSync(process.argv[1]))[process.env.ERRAND_STACK].ErrandURL' "$outputs")
 
 cat <<END

@@ -3,11 +3,13 @@
 
 MOTO_VERSION=5.1.22
 CFN_LINT_VERSION=1.47.1
+CDK_VERSION=2.1149.0
 GOLANGCI_LINT_VERSION=2.12.2
 EMULATOR_VERSION=v0.0.0-20261030222936-bef5c4ba774d
 
 TOOLS=${ERRAND_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/errand}
 PYTHON_DIR=$TOOLS/moto-$MOTO_VERSION-cfn-lint-$CFN_LINT_VERSION
+CDK_DIR=$TOOLS/cdk-$CDK_VERSION
 EMULATOR_DIR=$TOOLS/emulator-$EMULATOR_VERSION
 GOLANGCI_LINT_DIR=$TOOLS/golangci-lint-$GOLANGCI_LINT_VERSION
 
@@ -21,7 +23,7 @@ have() {
 }
 
 need_node() {
-	have node || fail "Node.js is not on PATH, and the AWS CDK runs on it. Install version 20 or later: https://nodejs.org"
+	have node && have npm || fail "Node.js or its npm is not on PATH, and the AWS CDK runs on it. Install version 20 or later: https://nodejs.org"
 }
 
 # install_once DIR INSTALLER runs "INSTALLER DIR" unless an earlier run finished it.
@@ -48,6 +50,10 @@ install_python() {
 	else
 		fail "the tests use moto as a stand-in for AWS, and installing it takes micromamba or python3. Neither is on PATH."
 	fi
+}
+
+install_cdk() {
+	npm install --global --prefix "$1" --no-audit --no-fund --no-update-notifier --loglevel error "aws-cdk@$CDK_VERSION"
 }
 
 install_emulator() {
