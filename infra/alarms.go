@@ -1,0 +1,138 @@
+package infra
+
+import (
+	"time"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatchactions"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssnssubscriptions"
+	"github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawscloudwatch"
+	"github.com/aws/constructs-go/constructs/v10"
+	"github.com/aws/jsii-runtime-go"
+)
+
+const (
+	// maxOverdue is several sweeps, since a deadline normally waits for one.
+	maxOverdue = 5 * time.Minute
+	// maxServerErrors, in five minutes, lets pass the odd fault that a client's retry hides.
+	maxServerErrors = 5
+)
+
+// alarm goes off when its metric is at or above threshold for a number of five-minute periods.
+type alarm struct {
+	id, description string
+	metric          awscloudwatch.Metric
+	threshold       float64
+	periods         int
+	// onSilence turns it round: it goes off below the threshold, or with no data.
+	onSilence bool
+}
+
+// addMonitoring watches one metric for each alarm, since each is billed by the month.
+func (e *Errand) addMonitoring(api awslambda.Function) {
+	e.AlarmTopic = e.newAlarmTopic()
+	var alarms []interfacesawscloudwatch.IAlarmRef
+	for _, a := range e.serviceAlarms(api) {
+		alarms = append(alarms, e.newAlarm(e.scope, a))
+	}
+	for _, q := range e.queues {
+		alarms = append(alarms, e.newAlarm(q.scope, alarm{
+			id:          "DeadLetters",
+			description: "Workers keep failing to take messages of the queue " + q.Name + ". No task is lost.",
+			metric:      q.deadLetters.MetricApproximateNumberOfMessagesVisible(nil), threshold: 1, periods: 1,
+		}))
+	}
+	if !e.props.NoDashboard {
+		e.addDashboard(api, alarms)
+	}
+}
+
+func (e *Errand) serviceAlarms(api awslambda.Function) []alarm {
+	return []alarm{{
+		id:          "SweeperStopped",
+		description: "No sweep has ended for ten minutes, so lost attempts and delayed tasks are waiting.",
+		metric:      e.sweepMetric("Sweeps", "Sum"), threshold: 1, periods: 2, onSilence: true,
+	}, {
+		id:          "OverdueDeadlines",
+		description: "The sweeper keeps meeting deadlines that passed over five minutes ago.",
+		metric:      e.sweepMetric("OverdueSeconds", "Maximum"), threshold: maxOverdue.Seconds(), periods: 2,
+	}, {
+		id:          "SweepErrors",
+		description: "The sweeper keeps failing on some records. Its log names them.",
+		metric:      e.sweepMetric("SweepErrors", "Sum"), threshold: 1, periods: 3,
+	}, {
+		id:          "ServerErrors",
+		description: "The API is answering with 5xx.",
+		metric:      e.API.MetricServerError(nil), threshold: maxServerErrors, periods: 1,
+	}, {
+		id:          "ApiThrottled",
+		description: "The account has no Lambda concurrency left for the api function.",
+		metric:      api.MetricThrottles(nil), threshold: 1, periods: 1,
+	}, {
+		id:          "TableThrottled",
+		description: "DynamoDB keeps throttling writes to the table or one of its indexes.",
+		metric:      e.throttledWrites(), threshold: 1, periods: 2,
+	}}
+}
+
+// sweepMetric is one that the sweeper writes to its log in the embedded metric format.
+func (e *Errand) sweepMetric(name, statistic string) awscloudwatch.Metric {
+	return awscloudwatch.NewMetric(&awscloudwatch.MetricProps{
+		Namespace:     jsii.String("Errand"),
+		MetricName:    &name,
+		DimensionsMap: &map[string]*string{"Table": e.Table.TableName()},
+		Statistic:     &statistic,
+	})
+}
+
+// throttledWrites counts requests, which unlike the table's throttle events include those that an index held up.
+func (e *Errand) throttledWrites() awscloudwatch.Metric {
+	return e.Table.MetricThrottledRequestsForOperation(jsii.String("PutItem"), statistic("Sum"))
+}
+
+func statistic(name string) *awscloudwatch.MetricOptions {
+	return &awscloudwatch.MetricOptions{Statistic: &name}
+}
+
+func (e *Errand) newAlarm(scope constructs.Construct, a alarm) awscloudwatch.Alarm {
+	props := &awscloudwatch.AlarmProps{
+		AlarmDescription:   jsii.String(a.description + " See " + a.id + " in Errand's docs/operations.md."),
+		Metric:             a.metric,
+		Threshold:          &a.threshold,
+		EvaluationPeriods:  jsii.Number(a.periods),
+		ComparisonOperator: awscloudwatch.ComparisonOperator_GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
+		TreatMissingData:   awscloudwatch.TreatMissingData_NOT_BREACHING,
+	}
+	if a.onSilence {
+		props.ComparisonOperator = awscloudwatch.ComparisonOperator_LESS_THAN_THRESHOLD
+		props.TreatMissingData = awscloudwatch.TreatMissingData_BREACHING
+	}
+	created := awscloudwatch.NewAlarm(scope, jsii.String(a.id+"Alarm"), props)
+	notify := awscloudwatchactions.NewSnsAction(e.AlarmTopic)
+	created.AddAlarmAction(notify)
+	created.AddOkAction(notify)
+	return created
+}
+
+// newAlarmTopic is not encrypted: CloudWatch cannot publish under AWS's own
+// key, and the topic carries only the alarms' names and states.
+func (e *Errand) newAlarmTopic() awssns.Topic {
+	topic := awssns.NewTopic(e.scope, jsii.String("Alarms"), &awssns.TopicProps{EnforceSSL: jsii.Bool(true)})
+	// The policy that enforces TLS replaces the default one, which let CloudWatch in.
+	topic.AddToResourcePolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
+		Principals: &[]awsiam.IPrincipal{awsiam.NewServicePrincipal(jsii.String("cloudwatch.amazonaws.com"), nil)},
+		Actions:    jsii.Strings("sns:Publish"),
+		Resources:  &[]*string{topic.TopicArn()},
+		Conditions: &map[string]any{
+			"StringEquals": map[string]*string{"aws:SourceAccount": awscdk.Stack_Of(e.scope).Account()},
+		},
+	}))
+	if e.props.AlarmEmail != "" {
+		topic.AddSubscription(awssnssubscriptions.NewEmailSubscription(&e.props.AlarmEmail, nil))
+	}
+	return topic
+}

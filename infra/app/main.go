@@ -1,0 +1,45 @@
+// Command app is the CDK app that cdk.json runs: Errand with the example
+// programs on the queue "default". It runs from the top of the checkout.
+//
+// ERRAND_STACK names the stack, and ERRAND_ALARM_EMAIL is told of alarms.
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/cxapi"
+	"github.com/aws/jsii-runtime-go"
+	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
+
+	"github.com/errand/errand/infra"
+)
+
+func main() {
+	if err := synthesise(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// synthesise returns cdk-nag's errors, since without the CDK command line nothing else would report them.
+func synthesise() (err error) {
+	defer jsii.Close()
+	app := awscdk.NewApp(nil)
+	stack := awscdk.NewStack(app, jsii.String(cmp.Or(os.Getenv("ERRAND_STACK"), "Errand")), &awscdk.StackProps{
+		Description: jsii.String("Errand, a durable task service"),
+	})
+	errand := infra.New(stack, "Errand", infra.Props{AlarmEmail: os.Getenv("ERRAND_ALARM_EMAIL")})
+	errand.AddWorker("default", infra.WorkerProps{Dir: "functions/worker"})
+
+	awscdk.Aspects_Of(app).Add(cdknag.NewAwsSolutionsChecks(nil), nil)
+	for _, message := range *app.Synth(nil).GetStackArtifact(stack.ArtifactId()).Messages() {
+		if message.Level == cxapi.SynthesisMessageLevel_ERROR {
+			err = errors.Join(err, fmt.Errorf("%s: %v", *message.Id, message.Entry.Data))
+		}
+	}
+	return err
+}

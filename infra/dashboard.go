@@ -1,0 +1,46 @@
+package infra
+
+import (
+	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawscloudwatch"
+	"github.com/aws/jsii-runtime-go"
+)
+
+const (
+	dashboardColumns = 24
+	graphColumns     = dashboardColumns / 3
+)
+
+type metrics = []awscloudwatch.IMetric
+
+func (e *Errand) addDashboard(api awslambda.Function, alarms []interfacesawscloudwatch.IAlarmRef) {
+	var ready, oldest, deadLetters metrics
+	for _, q := range e.queues {
+		named := &awscloudwatch.MetricOptions{Label: &q.Name}
+		ready = append(ready, q.messages.MetricApproximateNumberOfMessagesVisible(named))
+		oldest = append(oldest, q.messages.MetricApproximateAgeOfOldestMessage(named))
+		deadLetters = append(deadLetters, q.deadLetters.MetricApproximateNumberOfMessagesVisible(named))
+	}
+	status := awscloudwatch.NewAlarmStatusWidget(&awscloudwatch.AlarmStatusWidgetProps{
+		Title: jsii.String("Alarms"), Alarms: &alarms, Width: jsii.Number(dashboardColumns),
+	})
+	rows := []*[]awscloudwatch.IWidget{{status}, {
+		graph("Messages ready", ready...),
+		graph("Age of the oldest message", oldest...),
+		graph("Dead letters", deadLetters...),
+	}, {
+		graph("Requests", e.API.MetricCount(statistic("SampleCount")), e.API.MetricClientError(nil), e.API.MetricServerError(nil)),
+		graph("Median latency", e.API.MetricLatency(statistic("p50"))),
+		graph("Throttling", e.throttledWrites(), api.MetricThrottles(nil)),
+	}, {
+		graph("Sweeps", e.sweepMetric("Sweeps", "Sum"), e.sweepMetric("SweepErrors", "Sum"), e.sweepMetric("LeasesExpired", "Sum")),
+		graph("Most overdue deadline", e.sweepMetric("OverdueSeconds", "Maximum")),
+		graph("Table units", e.Table.MetricConsumedWriteCapacityUnits(nil), e.Table.MetricConsumedReadCapacityUnits(nil)),
+	}}
+	awscloudwatch.NewDashboard(e.scope, jsii.String("Dashboard"), &awscloudwatch.DashboardProps{Widgets: &rows})
+}
+
+func graph(title string, series ...awscloudwatch.IMetric) awscloudwatch.IWidget {
+	return awscloudwatch.NewGraphWidget(&awscloudwatch.GraphWidgetProps{Title: &title, Left: &series, Width: jsii.Number(graphColumns)})
+}

@@ -1,0 +1,88 @@
+package infra
+
+import (
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/jsii-runtime-go"
+)
+
+// tokenPartitions matches the partition keys of token records.
+const tokenPartitions = "token*"
+
+func (e *Errand) grantAPI(role awsiam.IRole) {
+	e.grantTasks(role)
+	e.grantIndexes(role, listIndexes...)
+	for _, q := range e.queues {
+		q.grantReceive(role)
+		allow(role, []*string{q.deadLetters.QueueArn()}, "sqs:GetQueueAttributes")
+	}
+}
+
+func (e *Errand) grantSweeper(role awsiam.IRole) {
+	e.grantTasks(role)
+	e.grantIndexes(role, indexDue)
+	allow(role, []*string{e.Table.TableArn()}, "dynamodb:DeleteItem")
+	allow(role, []*string{e.Bucket.ArnForObjects(jsii.String("*"))}, "s3:DeleteObject")
+	e.denyTokens(role)
+}
+
+func (e *Errand) grantWorker(role awsiam.IRole, q *queue) {
+	e.grantTasks(role)
+	q.grantReceive(role)
+	e.denyTokens(role)
+}
+
+// grantTasks allows what every part does: read and write records and payloads, and announce work on any queue.
+func (e *Errand) grantTasks(role awsiam.IRole) {
+	allow(role, []*string{e.Table.TableArn()}, "dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem")
+	allow(role, []*string{e.Bucket.ArnForObjects(jsii.String("*"))}, "s3:GetObject", "s3:PutObject")
+	// Without this, S3 reports a missing object as access denied.
+	allow(role, []*string{e.Bucket.BucketArn()}, "s3:ListBucket")
+	var queues []*string
+	for _, q := range e.queues {
+		queues = append(queues, q.messages.QueueArn())
+	}
+	allow(role, queues, "sqs:SendMessage")
+	// The role may be a user's, so the pattern must not cover their own buckets.
+	bucket := notAlphanumeric.ReplaceAllString(*e.scope.Node().Id(), "") + "Bucket"
+	suppress(role, "IAM5", "Payloads are keyed by task, and the bucket holds nothing else.", `^Resource::.*`+bucket+`.*\/\*$`)
+}
+
+func (e *Errand) grantIndexes(role awsiam.IRole, names ...string) {
+	var arns []*string
+	for _, name := range names {
+		arns = append(arns, jsii.String(*e.Table.TableArn()+"/index/"+name))
+	}
+	allow(role, arns, "dynamodb:Query")
+}
+
+func (q *queue) grantReceive(role awsiam.IRole) {
+	allow(role, []*string{q.messages.QueueArn()}, "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes")
+}
+
+// denyTokens keeps code that runs beside handlers from making itself an admin.
+func (e *Errand) denyTokens(role awsiam.IRole) {
+	role.AddToPrincipalPolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
+		Effect:    awsiam.Effect_DENY,
+		Actions:   jsii.Strings("dynamodb:*"),
+		Resources: &[]*string{e.Table.TableArn()},
+		Conditions: &map[string]any{
+			"ForAnyValue:StringLike": map[string]string{"dynamodb:LeadingKeys": tokenPartitions},
+		},
+	}))
+}
+
+func grantNetworkInterfaces(role awsiam.IRole) {
+	role.AddManagedPolicy(awsiam.ManagedPolicy_FromAwsManagedPolicyName(jsii.String("service-role/AWSLambdaENIManagementAccess")))
+	suppress(role, "IAM4", "Lambda itself needs this policy to join a VPC.", `AWSLambdaENIManagementAccess$`)
+}
+
+func suppressTracing(role awsiam.IRole) {
+	suppress(role, "IAM5", "X-Ray's write actions take no resource.", `^Resource::\*$`)
+}
+
+func allow(role awsiam.IRole, resources []*string, actions ...string) {
+	role.AddToPrincipalPolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
+		Actions:   jsii.Strings(actions...),
+		Resources: &resources,
+	}))
+}

@@ -1,0 +1,100 @@
+package infra
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
+	"github.com/aws/aws-cdk-go/awscdk/v2/cxapi"
+	"github.com/aws/jsii-runtime-go"
+	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
+)
+
+// oddName is a queue's name that JSON, IAM and CloudFormation could each misread.
+const oddName = `gpu "é"/${x}#1`
+
+func TestAStackWithEveryPropSet(t *testing.T) {
+	stack := newStack(t)
+	errand := New(stack, "Errand", Props{
+		Queues:    []Queue{{Name: oddName, Untracked: true}, {Name: "default", HeartbeatWindow: 2 * time.Minute}},
+		Retention: 7 * day, RequestsPerSecond: 50, ServiceMemoryMB: 1024, LogRetention: awslogs.RetentionDays_ONE_WEEK,
+		AlarmEmail: "ops@example.com", NoTracing: true, NoDashboard: true,
+	})
+	role := awsiam.NewRole(stack, jsii.String("Container"), &awsiam.RoleProps{
+		AssumedBy: awsiam.NewServicePrincipal(jsii.String("ecs-tasks.amazonaws.com"), nil),
+	})
+	for name, value := range *errand.GrantWorker(oddName, role) {
+		awscdk.NewCfnOutput(stack, &name, &awscdk.CfnOutputProps{Value: value})
+	}
+	vpc := awsec2.NewVpc(stack, jsii.String("Network"), nil)
+	vpc.AddFlowLog(jsii.String("Flows"), nil)
+	errand.AddWorker("default", WorkerProps{
+		Dir: exampleWorker, Timeout: 2 * time.Minute, MemoryMB: 2048, BatchSize: 3, MaxConcurrency: 7,
+		Environment: map[string]*string{"COLOUR": jsii.String("green")}, VPC: vpc,
+	})
+	awscdk.Aspects_Of(stack).Add(cdknag.NewAwsSolutionsChecks(nil), nil)
+	// A mistake of the user's own shows that cdk-nag looks, and that Errand's suppressions do not cover it.
+	allow(role, *jsii.Strings("arn:aws:s3:::reports/*"), "s3:GetObject")
+	tp := synthesise(t, stack)
+
+	t.Run("passes each one on", func(t *testing.T) { passesPropsOn(t, tp) })
+	t.Run("lets a container serve its queue and no other", func(t *testing.T) { grantsContainer(t, tp) })
+	t.Run("passes cdk-nag but for the user's own wildcard", func(t *testing.T) {
+		var findings []string
+		for _, message := range *awscdk.Stage_Of(stack).Synth(nil).GetStackArtifact(stack.ArtifactId()).Messages() {
+			if text, _ := message.Entry.Data.(string); message.Level != cxapi.SynthesisMessageLevel_INFO {
+				findings = append(findings, *message.Id+": "+text)
+			}
+		}
+		if len(findings) != 1 || !strings.Contains(findings[0], "AwsSolutions-IAM5[Resource::arn:aws:s3:::reports/*]") {
+			t.Errorf("the findings are %q", findings)
+		}
+	})
+	t.Run("passes cfn-lint", func(t *testing.T) {
+		lint := exec.Command(os.Getenv("ERRAND_TEST_PYTHON"), "../scripts/cfn_lint.py", tp.path)
+		if output, err := lint.CombinedOutput(); err != nil {
+			t.Errorf("%v\n%s", err, output)
+		}
+	})
+}
+
+func passesPropsOn(t *testing.T, tp template) {
+	api, worker := tp.find(t, functionType, "ErrandApi"), tp.find(t, functionType, defaultQueueID)
+	api.expect(t, map[string]string{"MemorySize": "1024", "TracingConfig": "", "Environment": `"ERRAND_RETENTION_SECONDS":"604800"`})
+	api.expect(t, map[string]string{"Environment": `\"window_ms\":120000,\"max_timeout_ms\":110000}`})
+	worker.expect(t, map[string]string{
+		"MemorySize": "2048", "Timeout": "120", "TracingConfig": "", "VpcConfig": "NetworkPrivateSubnet", "Environment": `"COLOUR":"green"`,
+	})
+	tp.find(t, "AWS::Lambda::EventSourceMapping", "").expect(t, map[string]string{"BatchSize": "3", "ScalingConfig": ":7}"})
+	tp.find(t, queueType, "ErrandQueuedefault37A8EEMessages3D7EFAEB").expect(t, map[string]string{"VisibilityTimeout": "150"})
+	tp.find(t, "AWS::ApiGatewayV2::Stage", "").expect(t, map[string]string{"DefaultRouteSettings": `"ThrottlingRateLimit":50}`})
+	tp.find(t, "AWS::Logs::LogGroup", "ErrandAccessLogs").expect(t, map[string]string{"RetentionInDays": "7"})
+	tp.find(t, "AWS::SNS::Subscription", "").expect(t, map[string]string{"Endpoint": "ops@example.com"})
+	if ids := tp.ids("AWS::CloudWatch::Dashboard"); len(ids) > 0 {
+		t.Errorf("NoDashboard left %q", ids)
+	}
+}
+
+func grantsContainer(t *testing.T, tp template) {
+	policy := tp.find(t, policyType, "Container")
+	if actions := allowedActions(t, policy); slices.Contains(actions, "xray:PutTraceSegments") || slices.Contains(actions, "s3:DeleteObject") {
+		t.Errorf("the container may %q", actions)
+	}
+	policy.expect(t, map[string]string{
+		"PolicyDocument": `"sqs:GetQueueAttributes"],"Effect":"Allow","Resource":{"Fn::GetAtt":["ErrandQueuegpux1`,
+	})
+	policy.expect(t, map[string]string{"PolicyDocument": `{"dynamodb:LeadingKeys":"token*"}},"Effect":"Deny"`})
+
+	// The Lambda worker was added after the grant, and its limit is there all the same.
+	queues := resource{Type: "Outputs", Properties: tp.Outputs}
+	for _, piece := range []string{`\"gpu \\\"é\\\"/${x}#1\":{\"sqs\"`, `\"window_ms\":0}`, `\"max_timeout_ms\":110000`} {
+		queues.expect(t, map[string]string{"ERRANDQUEUES": piece})
+	}
+}

@@ -1,0 +1,75 @@
+package infra
+
+import (
+	"time"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2integrations"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awseventstargets"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/jsii-runtime-go"
+)
+
+const (
+	// apiTimeout is as long as API Gateway waits.
+	apiTimeout = 29 * time.Second
+	// maxBurstRequests is API Gateway's burst quota.
+	maxBurstRequests = 5000
+
+	sweepInterval = time.Minute
+	sweepTimeout  = 55 * time.Second
+)
+
+// accessLogFormat is short, since it is billed for every request. The path is
+// the caller's text, so it comes last.
+const accessLogFormat = "$context.requestId $context.identity.sourceIp $context.status $context.responseLatency " +
+	"$context.httpMethod $context.path"
+
+func (e *Errand) addAPI(errand source) awslambda.Function {
+	function := e.newFunction(e.scope, "Api", &environment{errand: e, deadLetters: true}, &awslambda.FunctionProps{
+		Description: jsii.String("Errand's HTTP API"),
+		Code:        errand.code("the api function", "functions/api"),
+		MemorySize:  jsii.Number(e.props.ServiceMemoryMB),
+		Timeout:     duration(apiTimeout),
+		Tracing:     e.tracing(),
+	})
+	e.grantAPI(function.Role())
+
+	e.API = awsapigatewayv2.NewHttpApi(e.scope, jsii.String("Gateway"), &awsapigatewayv2.HttpApiProps{
+		ApiName:            e.scope.Node().Path(),
+		DefaultIntegration: awsapigatewayv2integrations.NewHttpLambdaIntegration(jsii.String("Api"), function, nil),
+	})
+	suppress(e.API, "APIG4", "The api function checks Errand's bearer tokens on every route that reads or changes data.")
+
+	stage := e.API.DefaultStage().Node().DefaultChild().(awsapigatewayv2.CfnStage)
+	stage.SetDefaultRouteSettings(&awsapigatewayv2.CfnStage_RouteSettingsProperty{
+		ThrottlingRateLimit:  jsii.Number(e.props.RequestsPerSecond),
+		ThrottlingBurstLimit: jsii.Number(min(2*e.props.RequestsPerSecond, maxBurstRequests)),
+	})
+	stage.SetAccessLogSettings(&awsapigatewayv2.CfnStage_AccessLogSettingsProperty{
+		DestinationArn: e.newLogGroup(e.scope, "AccessLogs").LogGroupArn(),
+		Format:         jsii.String(accessLogFormat),
+	})
+	return function
+}
+
+// addSweeper schedules the sweep. It is not retried, since the next one does
+// the same work, and not traced, since it passes on each task's own trace.
+func (e *Errand) addSweeper(errand source) {
+	function := e.newFunction(e.scope, "Sweeper", &environment{errand: e}, &awslambda.FunctionProps{
+		Description:   jsii.String("Errand's sweeper: expires leases, starts delayed tasks, removes old ones"),
+		Code:          errand.code("the sweeper function", "functions/sweeper"),
+		MemorySize:    jsii.Number(e.props.ServiceMemoryMB),
+		Timeout:       duration(sweepTimeout),
+		RetryAttempts: jsii.Number(0),
+		MaxEventAge:   duration(sweepInterval),
+	})
+	e.grantSweeper(function.Role())
+
+	target := awseventstargets.NewLambdaFunction(function, &awseventstargets.LambdaFunctionProps{MaxEventAge: duration(sweepInterval)})
+	awsevents.NewRule(e.scope, jsii.String("SweepSchedule"), &awsevents.RuleProps{
+		Schedule: awsevents.Schedule_Rate(duration(sweepInterval)),
+		Targets:  &[]awsevents.IRuleTarget{target},
+	})
+}

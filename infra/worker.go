@@ -1,0 +1,173 @@
+package infra
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awssqs"
+	"github.com/aws/jsii-runtime-go"
+)
+
+const (
+	// workerReserve is what a Lambda worker keeps of its timeout to claim and settle.
+	workerReserve    = 10 * time.Second
+	minWorkerTimeout = time.Minute + workerReserve
+	maxWorkerTimeout = 15 * time.Minute
+	// visibilityMargin is small because a message that comes back early is
+	// harmless, while one that comes back late delays its task.
+	visibilityMargin = 30 * time.Second
+
+	defaultWorkerMemoryMB = 256
+	minWorkerMemoryMB     = 128
+	defaultMaxConcurrency = 100
+	minMaxConcurrency     = 2
+	maxMaxConcurrency     = 1000
+	maxBatchSize          = 10
+)
+
+var variableName = regexp.MustCompile(`^[A-Za-z]\w+$`)
+
+// WorkerProps configures a Lambda worker. Only Dir is required.
+type WorkerProps struct {
+	// Dir is the folder of the worker's main package, absolute or from the
+	// folder in which the CDK app runs.
+	Dir string
+	// Timeout is the function's, in whole seconds from 70 s to the default, 15
+	// minutes. The queue refuses an attempt timeout above this less 10 s, so
+	// below 310 s it refuses the default one.
+	Timeout time.Duration
+	// MemoryMB is shared by the attempts of one batch: 128 to 10,240. Default 256.
+	MemoryMB int
+	// BatchSize is how many attempts one invocation may run at once: 1 to the
+	// default, 10. A handler that crashes the process loses them all.
+	BatchSize int
+	// MaxConcurrency caps the invocations at once: 2 to 1,000. Default 100.
+	MaxConcurrency int
+	// Environment is for the handlers. Names that start with ERRAND_ are taken.
+	Environment map[string]*string
+	// VPC puts the function in private subnets, which need a way to DynamoDB, S3 and SQS.
+	VPC awsec2.IVpc
+}
+
+// AddWorker compiles a Go worker into the Lambda function that serves a queue.
+// Grant the function whatever its handlers need.
+func (e *Errand) AddWorker(queue string, props WorkerProps) awslambda.Function {
+	subject := fmt.Sprintf("AddWorker(%q)", queue)
+	q, err := e.queue(queue)
+	must(subject, err)
+	if q.maxAttemptTimeout != 0 {
+		must(subject, errors.New("the queue already has a Lambda worker"))
+	}
+	props = props.withDefaults()
+	must(subject, props.check())
+	dir, err := filepath.Abs(props.Dir)
+	must(subject, err)
+
+	env := e.workerEnvironment(q)
+	maps.Copy(env.extra, props.Environment)
+	function := e.newFunction(q.scope, "Worker", env, &awslambda.FunctionProps{
+		Description: jsii.String("Errand worker for the queue " + queue),
+		Code:        source{dir: dir}.code(subject+": WorkerProps.Dir", "."),
+		MemorySize:  jsii.Number(props.MemoryMB),
+		Timeout:     duration(props.Timeout),
+		Tracing:     e.tracing(),
+		Vpc:         props.VPC,
+		// Retries, snoozes and fan-outs send to the queue that feeds the
+		// function, and Lambda would cut such a chain at its 16th hop.
+		RecursiveLoop: awslambda.RecursiveLoop_ALLOW,
+	})
+	e.grantWorker(function.Role(), q)
+	if props.VPC != nil {
+		grantNetworkInterfaces(function.Role())
+	}
+	q.feed(function, props)
+	return function
+}
+
+// GrantWorker lets the role of a container or a machine serve a queue, and
+// returns the environment that its worker needs.
+func (e *Errand) GrantWorker(queue string, role awsiam.IRole) *map[string]*string {
+	subject := fmt.Sprintf("GrantWorker(%q)", queue)
+	q, err := e.queue(queue)
+	must(subject, err)
+	if role == nil {
+		must(subject, errors.New("role is nil"))
+	}
+	e.grantWorker(role, q)
+	if !e.props.NoTracing {
+		allow(role, *jsii.Strings("*"), "xray:PutTraceSegments", "xray:PutTelemetryRecords")
+		suppressTracing(role)
+	}
+	return e.workerEnvironment(q).variables()
+}
+
+func (e *Errand) workerEnvironment(q *queue) *environment {
+	return &environment{errand: e, extra: map[string]*string{envQueue: &q.Name}}
+}
+
+// feed has no batch window, which could hold a task back for 20 s. It caps
+// concurrency here, since a function's own cap dead-letters healthy messages.
+func (q *queue) feed(function awslambda.Function, props WorkerProps) {
+	q.maxAttemptTimeout = props.Timeout - workerReserve
+	q.messages.Node().DefaultChild().(awssqs.CfnQueue).SetVisibilityTimeout(jsii.Number((props.Timeout + visibilityMargin).Seconds()))
+	function.AddEventSourceMapping(jsii.String("Feed"), &awslambda.EventSourceMappingOptions{
+		EventSourceArn:          q.messages.QueueArn(),
+		BatchSize:               jsii.Number(props.BatchSize),
+		MaxConcurrency:          jsii.Number(props.MaxConcurrency),
+		ReportBatchItemFailures: jsii.Bool(true),
+	})
+}
+
+func (p WorkerProps) withDefaults() WorkerProps {
+	p.Timeout = cmp.Or(p.Timeout, maxWorkerTimeout)
+	p.MemoryMB = cmp.Or(p.MemoryMB, defaultWorkerMemoryMB)
+	p.BatchSize = cmp.Or(p.BatchSize, maxBatchSize)
+	p.MaxConcurrency = cmp.Or(p.MaxConcurrency, defaultMaxConcurrency)
+	return p
+}
+
+func (p WorkerProps) check() error {
+	problems := []error{
+		within("WorkerProps.Timeout", p.Timeout, minWorkerTimeout, maxWorkerTimeout),
+		within("WorkerProps.MemoryMB", p.MemoryMB, minWorkerMemoryMB, maxMemoryMB),
+		within("WorkerProps.BatchSize", p.BatchSize, 1, maxBatchSize),
+		within("WorkerProps.MaxConcurrency", p.MaxConcurrency, minMaxConcurrency, maxMaxConcurrency),
+	}
+	if p.Timeout%time.Second != 0 {
+		problems = append(problems, fmt.Errorf("WorkerProps.Timeout is %v, and must be whole seconds", p.Timeout))
+	}
+	if p.Dir == "" {
+		problems = append(problems, errors.New("WorkerProps.Dir is required"))
+	} else if err := checkMain(p.Dir); err != nil {
+		problems = append(problems, fmt.Errorf("WorkerProps.Dir: %w", err))
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Environment)) {
+		if err := checkVariable(name, p.Environment[name]); err != nil {
+			problems = append(problems, fmt.Errorf("WorkerProps.Environment: %w", err))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func checkVariable(name string, value *string) error {
+	switch {
+	case !variableName.MatchString(name):
+		return fmt.Errorf("%q is not a name that Lambda takes: a letter, then letters, digits and underscores", name)
+	case strings.HasPrefix(name, "ERRAND_"):
+		return fmt.Errorf("%s starts with ERRAND_, which is reserved", name)
+	case value == nil:
+		return fmt.Errorf("%s is nil", name)
+	default:
+		return nil
+	}
+}
