@@ -42,7 +42,7 @@ linters:
       - std-error-handling # Close, Flush, os.Remove and printing
     rules:
       - linters: [forbidigo]
-        path-except: ^shared/(internal/(canon|row|rules|step)|task|process)/
+        path-except: ^shared/(internal/(canon|field|identity|request|row|rules|step)|task|process)/
       - linters: [forbidigo]
         path: _test\.go$
 
@@ -84,7 +84,7 @@ linters:
       rules:
         pure:
           files:
-            - "**/shared/internal/{canon,row,rules,step}/*.go"
+            - "**/shared/internal/{canon,field,identity,request,row,rules,step}/*.go"
             - "**/shared/{task,process}/*.go"
             - "!$test"
           list-mode: lax
@@ -97,68 +97,67 @@ linters:
             - { pkg: crypto/rand, desc: pure packages are given their randomness }
         foundations:
           files:
-            - "**/shared/internal/canon/*.go"
-            - "**/shared/internal/port/*.go"
+            - "**/shared/internal/{canon,port,console}/*.go"
             - "!$test"
           list-mode: lax
           deny: &module
             - { pkg: github.com/errand/errand, desc: imports point up the layers }
-        contract:
+        field:
           files:
-            - "**/shared/task/*.go"
-            - "**/shared/process/*.go"
-            - "**/shared/internal/row/*.go"
-            - "**/shared/internal/identity/*.go"
-            - "**/shared/internal/request/*.go"
+            - "**/shared/internal/field/*.go"
             - "!$test"
           list-mode: lax
           allow:
             - github.com/errand/errand/shared/internal/canon$
-            - github.com/errand/errand/shared/task$
-            - github.com/errand/errand/shared/process$
-            - github.com/errand/errand/shared/internal/row$
-            - github.com/errand/errand/shared/internal/identity$
-            - github.com/errand/errand/shared/internal/request$
           deny: *module
-        client:
+        contract-and-client:
           files:
-            - "**/shared/client/*.go"
+            - "**/shared/{task,process,client}/*.go"
+            - "**/shared/internal/{identity,request,row,python}/*.go"
             - "!$test"
           list-mode: lax
           allow:
-            - github.com/errand/errand/shared/internal/canon$
             - github.com/errand/errand/shared/task$
             - github.com/errand/errand/shared/process$
-            - github.com/errand/errand/shared/internal/row$
+            - github.com/errand/errand/shared/internal/canon$
+            - github.com/errand/errand/shared/internal/field$
             - github.com/errand/errand/shared/internal/identity$
             - github.com/errand/errand/shared/internal/request$
+            - github.com/errand/errand/shared/internal/row$
           deny: *module
         rules:
           files:
-            - "**/shared/internal/rules/*.go"
-            - "**/shared/internal/step/*.go"
+            - "**/shared/internal/{rules,step}/*.go"
             - "!$test"
           list-mode: lax
           allow:
-            - github.com/errand/errand/shared/internal/canon$
             - github.com/errand/errand/shared/task$
             - github.com/errand/errand/shared/process$
-            - github.com/errand/errand/shared/internal/row$
+            - github.com/errand/errand/shared/internal/canon$
+            - github.com/errand/errand/shared/internal/field$
             - github.com/errand/errand/shared/internal/identity$
             - github.com/errand/errand/shared/internal/request$
-            - github.com/errand/errand/shared/internal/port$
-            - github.com/errand/errand/shared/internal/rules$
+            - github.com/errand/errand/shared/internal/row$
           deny: *module
         adapters:
           files:
-            - "**/shared/internal/memory/*.go"
-            - "**/shared/internal/embedded/*.go"
+            - "**/shared/internal/{broker,memory,embedded}/*.go"
             - "**/shared/internal/port/porttest/*.go"
             - "!$test"
           list-mode: lax
           allow:
             - github.com/errand/errand/shared/internal/port$
-            - github.com/errand/errand/shared/internal/memory$
+            - github.com/errand/errand/shared/internal/broker$
+          deny: *module
+        cloud:
+          files:
+            - "**/shared/internal/cloud/**"
+            - "!$test"
+          list-mode: lax
+          allow:
+            - github.com/errand/errand/shared/internal/port$
+            - github.com/errand/errand/shared/internal/durable$
+            - github.com/errand/errand/shared/internal/cloud/tracing$
           deny: *module
         durable:
           files:
@@ -171,18 +170,17 @@ linters:
           deny: *module
         engine:
           files:
-            - "**/shared/internal/engine/*.go"
-            - "**/shared/internal/pipeline/*.go"
-            - "**/shared/internal/access/*.go"
+            - "**/shared/internal/{engine,pipeline,access}/*.go"
             - "!$test"
           list-mode: lax
           allow:
-            - github.com/errand/errand/shared/internal/canon$
             - github.com/errand/errand/shared/task$
             - github.com/errand/errand/shared/process$
-            - github.com/errand/errand/shared/internal/row$
+            - github.com/errand/errand/shared/internal/canon$
+            - github.com/errand/errand/shared/internal/field$
             - github.com/errand/errand/shared/internal/identity$
             - github.com/errand/errand/shared/internal/request$
+            - github.com/errand/errand/shared/internal/row$
             - github.com/errand/errand/shared/internal/port$
             - github.com/errand/errand/shared/internal/rules$
             - github.com/errand/errand/shared/internal/step$
@@ -190,28 +188,54 @@ linters:
           deny: *module
         api-and-attempt:
           files:
-            - "**/shared/internal/{api,console,attempt,python}/*.go"
-            - "!$test"
-          list-mode: lax
-          deny:
-            - { pkg: github.com/errand/errand/shared/internal/cloud, desc: only wiring chooses adapters }
-            - { pkg: github.com/errand/errand/shared/internal/memory, desc: only wiring chooses adapters }
-            - { pkg: github.com/errand/errand/shared/worker, desc: imports point up the layers }
-            - { pkg: github.com/errand/errand/shared/service, desc: imports point up the layers }
-        cloud:
-          files:
-            - "**/shared/internal/cloud/**"
+            - "**/shared/internal/{api,attempt}/*.go"
             - "!$test"
           list-mode: lax
           allow:
+            - github.com/errand/errand/shared/task$
+            - github.com/errand/errand/shared/process$
+            - github.com/errand/errand/shared/internal/canon$
+            - github.com/errand/errand/shared/internal/field$
+            - github.com/errand/errand/shared/internal/identity$
+            - github.com/errand/errand/shared/internal/request$
+            - github.com/errand/errand/shared/internal/row$
             - github.com/errand/errand/shared/internal/port$
-            - github.com/errand/errand/shared/internal/cloud
+            - github.com/errand/errand/shared/internal/rules$
+            - github.com/errand/errand/shared/internal/step$
+            - github.com/errand/errand/shared/internal/durable$
+            - github.com/errand/errand/shared/internal/engine$
+            - github.com/errand/errand/shared/internal/pipeline$
+            - github.com/errand/errand/shared/internal/access$
+            - github.com/errand/errand/shared/internal/console$
+          deny: *module
+        host:
+          files:
+            - "**/shared/internal/host/*.go"
+            - "!$test"
+          list-mode: lax
+          allow:
+            - github.com/errand/errand/shared/internal/durable$
+            - github.com/errand/errand/shared/internal/engine$
+            - github.com/errand/errand/shared/internal/pipeline$
+            - github.com/errand/errand/shared/internal/access$
+            - github.com/errand/errand/shared/internal/api$
+            - github.com/errand/errand/shared/internal/attempt$
+          deny: *module
+        examples:
+          files:
+            - "**/shared/examples/*.go"
+            - "!$test"
+          list-mode: lax
+          allow:
+            - github.com/errand/errand/shared/task$
+            - github.com/errand/errand/shared/process$
+            - github.com/errand/errand/shared/worker$
           deny: *module
         aws:
           files:
             - "**/{shared,scripts}/**"
             - "!**/shared/internal/{cloud,mototest}/**"
-            - "!**/shared/{service,worker}/*.go"
+            - "!**/shared/{service,worker}/**"
             - "!**/scripts/bench/**"
             - "!$test"
           list-mode: lax
