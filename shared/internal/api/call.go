@@ -15,6 +15,9 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
+// maxIdleBodyBytes is read of a body that a route does not take: room for a spaced-out {}.
+const maxIdleBodyBytes = 64
+
 // call is a request that has passed the checks of its route.
 type call struct {
 	ctx     context.Context
@@ -38,10 +41,10 @@ func (c *call) read(r *route) error {
 	if err := c.readIdempotencyKey(r.idempotent); err != nil {
 		return err
 	}
-	if err := c.readBody(); err != nil {
-		return err
+	if r.body {
+		return c.readBody(task.MaxBodyBytes)
 	}
-	if !r.body && len(c.body) > 0 && !isEmptyObject(c.body) {
+	if err := c.readBody(maxIdleBodyBytes); err != nil || len(c.body) > 0 && !isEmptyObject(c.body) {
 		return task.ErrInvalidInput.Problemf("this route takes no body")
 	}
 	return nil
@@ -81,28 +84,29 @@ func (c *call) readIdempotencyKey(honoured bool) error {
 	return inputError("the Idempotency-Key header", request.CheckIdempotencyKey(c.idempotencyKey))
 }
 
-func (c *call) readBody() error {
+func (c *call) readBody(maxBytes int64) error {
 	declared := c.request.ContentLength
-	if declared > task.MaxBodyBytes {
-		return bodyTooLarge()
+	if declared > maxBytes {
+		return bodyTooLarge(maxBytes)
 	}
 	if c.request.Body == nil || c.request.Body == http.NoBody {
 		return nil
 	}
 	// ReadFrom wants MinRead bytes of room to see the end without growing.
 	buffer := bytes.NewBuffer(make([]byte, 0, max(declared, 0)+bytes.MinRead))
-	if _, err := buffer.ReadFrom(io.LimitReader(c.request.Body, task.MaxBodyBytes+1)); err != nil {
-		return task.ErrInvalidInput.Problemf("the body was cut short after %d bytes", buffer.Len())
+	read, err := buffer.ReadFrom(io.LimitReader(c.request.Body, maxBytes+1))
+	if err != nil {
+		return task.ErrInvalidInput.Problemf("the body was cut short after %d bytes", read)
 	}
-	if buffer.Len() > task.MaxBodyBytes {
-		return bodyTooLarge()
+	if read > maxBytes {
+		return bodyTooLarge(maxBytes)
 	}
 	c.body = buffer.Bytes()
 	return nil
 }
 
-func bodyTooLarge() error {
-	return task.ErrTooLarge.Problemf("the body is over the limit of %d bytes", task.MaxBodyBytes)
+func bodyTooLarge(maxBytes int64) error {
+	return task.ErrTooLarge.Problemf("the body is over the limit of %d bytes", maxBytes)
 }
 
 // isEmptyObject admits the {} that some HTTP libraries send with every POST.

@@ -79,6 +79,9 @@ func (s *server) ingestBatch(c *call) (reply, error) {
 	}
 	options := pipeline.IngestOptions{IdempotencyKey: c.idempotencyKey, DropLate: late == "drop"}
 	receipt, err := s.Pipelines.Ingest(c.ctx, c.pipelineScope(), c.id, batch, options)
+	if receipt.Repeated {
+		return reply{value: replayed{http.StatusAccepted, &receipt}}, err
+	}
 	return reply{http.StatusAccepted, &receipt}, err
 }
 

@@ -11,9 +11,6 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// maxWait leaves a held reply well inside API Gateway's 29 seconds.
-const maxWait = 20 * time.Second
-
 var states = []task.State{task.Queued, task.Running, task.Waiting, task.Succeeded, task.Failed, task.Cancelled}
 
 // inputError names the parameter or header whose check failed. Nil stays nil.
@@ -49,8 +46,8 @@ func (c *call) wait() (time.Duration, error) {
 	}
 	text := c.query.Get("wait")
 	wait, err := time.ParseDuration(text)
-	if err != nil || wait < 0 || wait > maxWait {
-		return 0, task.ErrInvalidInput.Problemf("wait must be a duration of at most %s, such as 5s or 500ms, not %q", maxWait, text)
+	if err != nil || wait < 0 || wait > request.MaxWait {
+		return 0, task.ErrInvalidInput.Problemf("wait must be a duration of at most %s, such as 5s or 500ms, not %q", request.MaxWait, text)
 	}
 	return wait, nil
 }

@@ -46,11 +46,17 @@ type reply struct {
 	value any
 }
 
+// replayed is the value of a reply whose status cannot say that the request was a repeat.
+type replayed reply
+
 // write sends the reply, or sends nothing and returns an error.
 func (r reply) write(w http.ResponseWriter) error {
 	switch value := r.value.(type) {
 	case nil:
 		w.WriteHeader(r.status)
+	case replayed:
+		w.Header().Set("Idempotent-Replayed", "true")
+		return reply(value).write(w)
 	case file:
 		value.write(w)
 	default:

@@ -8,6 +8,9 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
+// openAPI is joined from the files of ./openapi, so that no binary needs a YAML reader.
+//
+//go:generate go test -run TestTheServedDocumentIsItsSourcesJoined -update
 //go:embed openapi.json
 var openAPI []byte
 

@@ -34,7 +34,7 @@ func (s *server) submitTask(c *call) (reply, error) {
 	if c.query.Has("run_at") {
 		runAt, err := request.Time(c.query.Get("run_at"))
 		if err != nil {
-			return reply{}, inputError("run_at (write + as %2B)", err)
+			return reply{}, inputError("run_at", err)
 		}
 		options.RunAt = runAt
 	}

@@ -1,0 +1,266 @@
+paths:
+  /v1/tasks:
+    post:
+      operationId: submitTask
+      tags: [tasks]
+      summary: Submit a task
+      description: |
+        The task's id is a hash of the canonical submission and run_at or, given an Idempotency-Key, of the scope and
+        the key. A repeat finds the same task until the retention period after its end is over.
+      x-roles: [admin, client]
+      parameters:
+        - { name: run_at, in: query, description: At most a year ahead., schema: { $ref: "#/components/schemas/Time" } }
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/SubmitTask" } } }
+      responses:
+        "201":
+          description: A new task.
+          content: &task { application/json: { schema: { $ref: "#/components/schemas/Task" } } }
+        "200": { description: "A repeat: the same task in its current state.", content: *task }
+        "409": { $ref: "#/components/responses/KeyConflict" }
+        "422": { $ref: "#/components/responses/CannotRun" }
+        default: { $ref: "#/components/responses/Problem" }
+    get:
+      operationId: listTasks
+      tags: [tasks]
+      summary: List tasks, newest first
+      description: tenant_id and namespace are required, except that an admin may leave both out with state=failed.
+      x-roles: [admin, client, reader]
+      parameters:
+        - { name: tenant_id, in: query, schema: { $ref: "#/components/schemas/Name" } }
+        - { name: namespace, in: query, schema: { $ref: "#/components/schemas/Name" } }
+        - $ref: "#/components/parameters/State"
+        - { name: queue, in: query, schema: { $ref: "#/components/schemas/Name" } }
+        - { name: correlation_key, in: query, allowEmptyValue: true, schema: { type: string, maxLength: 512 } }
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: Tasks without their payloads.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next_cursor]
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/Task" } }
+                  next_cursor: { $ref: "#/components/schemas/NextCursor" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/tasks/batch:
+    post:
+      operationId: submitTasks
+      tags: [tasks]
+      summary: Submit up to 500 tasks
+      description: Each item is answered by itself, so a bad one hurts no other.
+      x-roles: [admin, client]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [items]
+              properties:
+                items: { type: array, maxItems: 500, items: { $ref: "#/components/schemas/BatchItem" } }
+      responses:
+        "200":
+          description: One answer for each item, in order.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items]
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/BatchResult" } }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/tasks/{id}:
+    get:
+      operationId: getTask
+      tags: [tasks]
+      summary: Get a task
+      description: With wait, the reply is held until the task ends or the time is up.
+      x-roles: [admin, client, reader]
+      parameters:
+        - $ref: "#/components/parameters/ID"
+        - $ref: "#/components/parameters/Wait"
+      responses:
+        "200": { description: The task with its payloads., content: *task }
+        "404": { $ref: "#/components/responses/NotFound" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/tasks/{id}/attempts:
+    get:
+      operationId: listAttempts
+      tags: [tasks]
+      summary: List a task's attempts, newest first
+      x-roles: [admin, client, reader]
+      parameters:
+        - $ref: "#/components/parameters/ID"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: The attempts of all the task's runs.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, next_cursor]
+                properties:
+                  items: { type: array, items: { $ref: "#/components/schemas/Attempt" } }
+                  next_cursor: { $ref: "#/components/schemas/NextCursor" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/tasks/{id}/cancel:
+    post:
+      operationId: cancelTask
+      tags: [tasks]
+      summary: Cancel a task
+      description: The task ends at once. A running handler learns of it by its next beat.
+      x-roles: [admin, client]
+      parameters:
+        - $ref: "#/components/parameters/ID"
+      responses:
+        "200": { description: The task. One that had already ended is unchanged., content: *task }
+        "404": { $ref: "#/components/responses/NotFound" }
+        default: { $ref: "#/components/responses/Problem" }
+
+  /v1/tasks/{id}/retry:
+    post:
+      operationId: retryTask
+      tags: [tasks]
+      summary: Start a new run of an ended task
+      description: For a failed or cancelled task, or an ended fan-out with failed members, whose successes carry over.
+      x-roles: [admin, client]
+      parameters:
+        - $ref: "#/components/parameters/ID"
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Retry" } } }
+      responses:
+        "200": { description: The task in its new run., content: *task }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        default: { $ref: "#/components/responses/Problem" }
+
+components:
+  schemas:
+    SubmitTask:
+      type: object
+      additionalProperties: false
+      required: [tenant_id, namespace, queue, program, data]
+      properties:
+        tenant_id: { $ref: "#/components/schemas/Name" }
+        namespace: { $ref: "#/components/schemas/Name" }
+        queue: { $ref: "#/components/schemas/Name" }
+        program: { $ref: "#/components/schemas/Program" }
+        correlation_key: { $ref: "#/components/schemas/CorrelationKey" }
+        data: { $ref: "#/components/schemas/Payload" }
+        retry_policy: { $ref: "#/components/schemas/RetryPolicy" }
+        attempt_timeout_ms: { $ref: "#/components/schemas/AttemptTimeout" }
+      examples:
+        - { tenant_id: acme, namespace: billing, queue: default, program: { id: echo, version: "1" }, data: { invoice: 1042 } }
+    Program:
+      type: object
+      additionalProperties: false
+      required: [id, version]
+      properties:
+        id: { $ref: "#/components/schemas/ProgramPart" }
+        version: { $ref: "#/components/schemas/ProgramPart" }
+    ProgramPart: { type: string, pattern: "^[a-z0-9._-]{1,128}$", not: { enum: [., ..] } }
+    CorrelationKey: { type: [string, "null"], maxLength: 512, description: No controls. Null is absent; empty is not. }
+    RetryPolicy:
+      type: object
+      additionalProperties: false
+      required: [max_attempts, retry_delay_ms]
+      default: { max_attempts: 3, retry_delay_ms: 5000 }
+      properties:
+        max_attempts: { type: integer, minimum: 1, maximum: 1000 }
+        retry_delay_ms: { type: integer, minimum: 0, maximum: 86400000 }
+    AttemptTimeout: { type: integer, minimum: 60000, maximum: 86400000, default: 300000 }
+    BatchItem:
+      type: object
+      additionalProperties: false
+      required: [task]
+      properties:
+        task: { $ref: "#/components/schemas/SubmitTask" }
+        idempotency_key: { type: [string, "null"], description: As the Idempotency-Key header. }
+        run_at: { type: [string, "null"], format: date-time }
+    BatchResult:
+      description: A task without its payloads, or a problem.
+      type: object
+      required: [status]
+      properties:
+        status: { type: integer, description: What a single submission would have had. }
+        task: { $ref: "#/components/schemas/Task" }
+        problem: { $ref: "#/components/schemas/Problem" }
+    Retry:
+      type: object
+      additionalProperties: false
+      required: [run_id]
+      properties:
+        run_id: { $ref: "#/components/schemas/ID", description: "The run to replace, so that a repeat is harmless." }
+        program_version: { $ref: "#/components/schemas/ProgramPart" }
+        fresh: { type: boolean, default: false, description: Drop the checkpoint and carry no member's success over. }
+
+    Task:
+      type: object
+      required:
+        [task_id, run_id, canonical_sha256, state, attempt, tenant_id, namespace, queue, program, retry_policy, attempt_timeout_ms, created_at]
+      properties:
+        task_id: { $ref: "#/components/schemas/ID" }
+        run_id: { $ref: "#/components/schemas/ID" }
+        canonical_sha256: { $ref: "#/components/schemas/SHA256" }
+        state: { $ref: "#/components/schemas/State" }
+        attempt: { type: integer, minimum: 0, description: 0 until claimed. }
+        tenant_id: { $ref: "#/components/schemas/Name" }
+        namespace: { $ref: "#/components/schemas/Name" }
+        queue: { $ref: "#/components/schemas/Name" }
+        program: { $ref: "#/components/schemas/Program" }
+        correlation_key: { type: string }
+        retry_policy: { $ref: "#/components/schemas/RetryPolicy" }
+        attempt_timeout_ms: { $ref: "#/components/schemas/AttemptTimeout" }
+        created_at: { $ref: "#/components/schemas/Time" }
+        run_at: { $ref: "#/components/schemas/Time" }
+        started_at: { $ref: "#/components/schemas/Time", description: Of the latest attempt. }
+        heartbeat_at: { $ref: "#/components/schemas/Time" }
+        ended_at: { $ref: "#/components/schemas/Time" }
+        wait_reason: { $ref: "#/components/schemas/WaitReason" }
+        wait_until: { $ref: "#/components/schemas/Time", description: When a delay ends. }
+        error: { $ref: "#/components/schemas/Failure" }
+        fan_out: { $ref: "#/components/schemas/FanOutStatus" }
+        data: { $ref: "#/components/schemas/Payload" }
+        checkpoint: { $ref: "#/components/schemas/Checkpoint" }
+        result: { $ref: "#/components/schemas/Payload" }
+    State: { type: string, enum: [queued, running, waiting, succeeded, failed, cancelled] }
+    WaitReason:
+      description: Why unfinished work is not running.
+      type: string
+      examples: [worker, run_at, retry_delay, snoozed, unknown_program, members, max_concurrency]
+    Failure:
+      description: Why a task, a member or an attempt did not succeed.
+      type: object
+      required: [code, message]
+      properties:
+        code: { type: string, examples: [failed, lost, timed_out, cancelled, unknown_program, fan_out_failed, payload_missing] }
+        message: { type: string }
+    Attempt:
+      type: object
+      required: [run_id, ordinal, attempt, started_at]
+      properties:
+        run_id: { $ref: "#/components/schemas/ID" }
+        ordinal: { $ref: "#/components/schemas/Count" }
+        attempt: { type: integer, minimum: 1 }
+        started_at: { $ref: "#/components/schemas/Time" }
+        ended_at: { $ref: "#/components/schemas/Time" }
+        outcome:
+          description: Absent while the attempt runs.
+          type: string
+          examples: [succeeded, failed, snoozed, fan_out, continued, lost, timed_out, cancelled]
+        error: { $ref: "#/components/schemas/Failure" }
