@@ -3,7 +3,7 @@
 import { fill, h, slot } from "./dom.js";
 import { count, program, words } from "./format.js";
 import { paged } from "./paged.js";
-import { badge, cardWith, empty, failure, table } from "./parts.js";
+import { badge, cardWith, empty, failure, segments, table } from "./parts.js";
 import { inlinePayload } from "./payload.js";
 import { waitLabel } from "./wait-reason.js";
 
@@ -45,8 +45,7 @@ const memberTable = (members) => table([
 export function fanOutCard(taskID) {
   const element = h("div.slot");
   const bar = slot(progress);
-  const filters = slot((chosen) => h("div.segments", { role: "group", "aria-label": "Members to show" }, FILTERS.map((name) =>
-    h("button", { type: "button", "aria-pressed": String(name === chosen), onclick: () => list((picked = name)) }, name))));
+  const filters = slot((chosen) => segments("Members to show", FILTERS, chosen, (name) => list((picked = name))));
   const members = h("div.members");
   let picked, stage, wanted;
 

@@ -18,6 +18,10 @@ export const badge = (state) => h(`span.badge.${tone(state)}`, words(state));
 
 export const href = (path, query) => withQuery(`#/${path}`, query);
 
+export const idLink = (section, id) => h("a.mono", { href: href(`${section}/${id}`), title: id }, id.slice(0, 8));
+
+export const idLine = (what, id) => h("p.id", h("span.mono", id), copyButton(what, id));
+
 export const scopeName = (scope) => [h("bdi", scope.tenant_id), h("span.muted", " / "), h("bdi", scope.namespace)];
 
 export function heading(title, ...rest) {
@@ -39,6 +43,10 @@ export const failure = (error) => h("div.banner.bad", { role: "alert" }, h("stro
 export const field = (label, control) => h("label.field", h("span", label), control);
 
 export const button = (label, onclick, style = "") => h(`button${style}`, { type: "button", onclick }, label);
+
+/** Buttons of which one is chosen. */
+export const segments = (label, names, chosen, choose) => h("div.segments", { role: "group", "aria-label": label },
+  names.map((name) => h("button", { type: "button", "aria-pressed": String(name === chosen), onclick: () => choose(name) }, name)));
 
 /** Lists [name, value] pairs, leaving out those without a value. */
 export function facts(pairs) {

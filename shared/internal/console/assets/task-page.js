@@ -6,7 +6,7 @@ import { fanOutCard } from "./fan-out.js";
 import { duration, moment, plural, program } from "./format.js";
 import { live } from "./live.js";
 import { paged } from "./paged.js";
-import { badge, banner, card, copyButton, empty, facts, heading, href, scopeName } from "./parts.js";
+import { badge, banner, card, empty, facts, heading, href, idLine, scopeName } from "./parts.js";
 import { payloadCard } from "./payload.js";
 import { rememberScope, scopeOf } from "./session.js";
 import { hasEnded, taskActions } from "./task-actions.js";
@@ -32,14 +32,14 @@ function summary(task, changed) {
   return [
     h("p.crumbs", h("a", { href: href("tasks", scopeOf(task)) }, "Tasks of ", scopeName(task))),
     heading(program(task.program), badge(task.state), taskActions(task, changed)),
-    h("p.id", h("span.mono", task.task_id), copyButton("the task's id", task.task_id)),
+    idLine("the task's id", task.task_id),
     standing(task),
   ];
 }
 
 function details(task) {
   const related = (filter, text) => h("a", { href: href("tasks", { ...scopeOf(task), ...filter }) }, h("bdi", text));
-  const { queue, correlation_key, retry_policy } = task;
+  const { queue, correlation_key, retry_policy: { max_attempts, retry_delay_ms } } = task;
   return card("Details", facts([
     ["Queue", related({ queue }, queue)],
     ["Correlation key", correlation_key !== undefined && related({ correlation_key }, correlation_key || "(empty)")],
@@ -48,7 +48,7 @@ function details(task) {
     ["Started", moment(task.started_at)],
     ["Last beat", task.state === "running" && moment(task.heartbeat_at)],
     ["Ended", moment(task.ended_at)],
-    ["Retry policy", `${plural(retry_policy.max_attempts, "attempt")}, ${duration(retry_policy.retry_delay_ms)} apart`],
+    ["Retry policy", [plural(max_attempts, "attempt"), max_attempts > 1 && `, ${duration(retry_delay_ms)} apart`]],
     ["Attempt timeout", duration(task.attempt_timeout_ms)],
     ["Run", h("span.mono", task.run_id)],
   ]));

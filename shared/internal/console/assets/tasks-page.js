@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { count, program, when } from "./format.js";
 import { paged } from "./paged.js";
-import { badge, card, empty, field, heading, href, scopeName, table } from "./parts.js";
+import { badge, card, empty, field, heading, href, idLink, scopeName, table } from "./parts.js";
 import { askForScope, chosenScope, otherScopes, scopeForm } from "./scope.js";
 import { grant, rememberScope, scopeOf } from "./session.js";
 import { waitLabel } from "./wait-reason.js";
@@ -19,9 +19,9 @@ function summary(task) {
   return task.state === "failed" ? h("span.error", { title: task.error?.message }, task.error?.message) : null;
 }
 
-export function taskTable(tasks, withScope) {
+function taskTable(tasks, withScope) {
   return table([
-    ["Task", (task) => h("a.mono", { href: href(`tasks/${task.task_id}`), title: task.task_id }, task.task_id.slice(0, 8))],
+    ["Task", (task) => idLink("tasks", task.task_id)],
     ["State", (task) => badge(task.state)],
     ["Program", (task) => program(task.program), "name"],
     withScope
