@@ -12,7 +12,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/errand/errand/shared/internal/cloud/tracing"
 	"github.com/errand/errand/shared/internal/durable"
 )
 
@@ -43,7 +42,7 @@ func FromEnv(ctx context.Context) (durable.Config, error) {
 	if err != nil {
 		return config, err
 	}
-	config.Ports, config.Log, config.Tracer = Open(base, resources), NewLog(), tracing.Tracer{}
+	config.Ports, config.Log, config.Tracer = Open(base, resources), NewLog(), HeaderTracer{}
 	return config, nil
 }
 

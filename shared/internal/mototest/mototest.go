@@ -115,6 +115,8 @@ func (d *Deployment) Ports() port.Ports { return cloud.Open(d.AWS, d.Resources) 
 // a heartbeat window of 30 seconds and a day's retention.
 func (d *Deployment) Setenv(t testing.TB) {
 	prefix, first := path.Split(d.Queues["default"].Messages)
+	t.Setenv("AWS_ENDPOINT_URL", *d.AWS.BaseEndpoint)
+	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	t.Setenv("ERRAND_TABLE", d.Table)
 	t.Setenv("ERRAND_BUCKET", d.Bucket)
 	t.Setenv("ERRAND_RETENTION_SECONDS", "86400")

@@ -156,7 +156,7 @@ func sized(k port.Key, itemBytes int) port.Record {
 func itemLimits(t *testing.T, p port.Ports) {
 	longest := record(key(text(port.MaxPartitionBytes), text(port.MaxSortBytes)), "r1")
 	longest.Indexes[port.IndexList] = longest.Key
-	largest := sized(key("large", "-"), port.MaxItemBytes-5000) // moto stops this far short of DynamoDB
+	largest := sized(key("large", "-"), 300_000) // moto counts a value as base64, so it refuses much more
 	create(t, p, longest, largest)
 	wantStored(t, p, longest)
 	wantStored(t, p, largest)
