@@ -1,0 +1,167 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand/errand/scripts/errand/internal/display"
+	"github.com/errand/errand/shared/client"
+	"github.com/errand/errand/shared/task"
+)
+
+func (a *app) mapCommand() *cobra.Command {
+	m := &mapper{app: a, request: task.SubmitFanOut{FanOut: task.FanOut{RetryPolicy: task.RetryPolicy{MaxAttempts: 3}}}}
+	var s scope
+	var retryDelay, attemptTimeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "map --program ID@VERSION FILE",
+		Short: "Run a program on every line of a file, and print the results in order",
+		Long: `Run a program on every line of a JSON Lines file, and print the results in order.
+FILE may be - for standard input. It holds 1 to 100,000 items, and all of them
+are checked before any runs.
+
+A member that did not succeed prints null, and its error goes to standard error.
+--json prints each member whole. A race prints only the member that ended first.
+
+The work goes on if this command is stopped. Run it again to pick the work up.
+
+` + identityHelp,
+		Example: `  seq 100 | errand map --program square@1 -
+  errand map --program resize@2 --queue images images.jsonl > thumbnails.jsonl
+  errand map --program check@1 --mode all_settled --max-concurrency 20 urls.jsonl --json`,
+		Args: fileArg,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if m.request.Program == (task.Program{}) {
+				return usagef("say what to run with --program ID@VERSION, like echo@1")
+			}
+			if attemptTimeout < time.Millisecond {
+				return usagef("--attempt-timeout must be from 1m to 24h")
+			}
+			m.request.TenantID, m.request.Namespace = s.tenant, s.namespace
+			m.request.RetryPolicy.RetryDelayMS, m.request.AttemptTimeoutMS = retryDelay.Milliseconds(), attemptTimeout.Milliseconds()
+			return m.run(cmd.Context(), args[0])
+		},
+	}
+	s.addFlags(cmd)
+	programFlag(cmd, "run the program `ID@VERSION`", func(program task.Program) { m.request.Program = program })
+	correlationKeyFlag(cmd, &m.request.CorrelationKey, "a `KEY` to find the task by")
+	idempotencyKeyFlag(cmd, &m.key)
+	choiceFlag(cmd, &m.request.Mode, "mode", "the `MODE` that decides the fan-out (default all)", task.All, task.AllSettled, task.Race)
+	countFlag(cmd, &m.request.MaxConcurrency, "max-concurrency", "run at most `N` members at once (default 1000)")
+	countFlag(cmd, &m.request.RetryPolicy.MaxAttempts, "max-attempts", "try each member at most `N` times (default 3)")
+	flags := cmd.Flags()
+	flags.StringVar(&m.request.Queue, "queue", defaultName, "the members' `QUEUE`")
+	flags.IntVar(&m.request.MaxFailures, "max-failures", 0, "in the mode all, go on until more than `N` members have failed")
+	flags.DurationVar(&retryDelay, "retry-delay", 5*time.Second, "the pause between a member's attempts")
+	flags.DurationVar(&attemptTimeout, "attempt-timeout", 5*time.Minute, "the longest that one attempt may take")
+	return cmd
+}
+
+// mapper is one run of "errand map".
+type mapper struct {
+	*app
+	request task.SubmitFanOut
+	key     string
+
+	client *client.Client
+	source itemSource
+	// next is the index of the first member that is yet to be printed.
+	next     int
+	failures faults
+}
+
+// mappedMember is what --json prints for each member.
+type mappedMember struct {
+	task.Member
+	Line   int    `json:"line"`
+	TaskID string `json:"task_id"`
+}
+
+func (m *mapper) run(ctx context.Context, path string) (err error) {
+	if m.client, err = m.app.client(); err != nil {
+		return err
+	}
+	t, err := m.submit(ctx, path)
+	if err != nil {
+		return err
+	}
+	id := t.TaskID
+	if t, err = m.awaitOne(ctx, m.client, t); err == nil {
+		m.failures.app = m.app
+		w := &watcher{app: m.app, client: m.client, bar: &display.Progress{}}
+		err = w.persist(ctx, func() error { return m.printMembers(ctx, t) })
+	}
+	switch {
+	case errors.Is(err, context.Canceled):
+		return withHint(err, fmt.Sprintf(`The task goes on. Run the command again to pick it up, or stop it with "errand cancel %s".`, id))
+	case err != nil:
+		return err
+	case t.State != task.Succeeded:
+		return withHint(verdict(t), fmt.Sprintf(`"errand retry %s" runs the members that did not succeed. Then run this command again.`, id))
+	case m.failures.count > 0:
+		m.warnf(`%s. "errand retry %s" runs the others again.`, memberCounts(t.FanOut), id)
+	}
+	return nil
+}
+
+func (m *mapper) submit(ctx context.Context, path string) (_ task.Task, err error) {
+	request := m.request // a copy, so that the items are not kept while they run
+	if request.Items, m.source, err = m.readItems(path); err != nil {
+		return task.Task{}, err
+	}
+	answer, err := m.client.SubmitFanOut(ctx, request, client.SubmitOptions{IdempotencyKey: m.key})
+	if problem, refused := errors.AsType[*task.Problem](err); refused {
+		if index, inner, ofItem := splitItem(problem); ofItem && index < len(m.source.lines) {
+			return task.Task{}, withHint(m.source.fault(index, inner), nothingStarted)
+		}
+	}
+	if err != nil {
+		return task.Task{}, blameFlags(err)
+	}
+	m.notef("Task %s runs %s on %s.", answer.Task.TaskID, request.Program, display.Count(len(m.source.lines), "item"))
+	if !answer.Created {
+		m.warnOfRepeat(answer.Task, m.key)
+	}
+	return answer.Task, nil
+}
+
+// printMembers may be called again after an error, and prints no member twice.
+func (m *mapper) printMembers(ctx context.Context, t task.Task) error {
+	for member, err := range m.client.Members(ctx, t.TaskID, client.MemberOptions{}) {
+		if err != nil {
+			return err
+		}
+		if member.Index < m.next {
+			continue
+		}
+		if t.State != task.Cancelled && !member.State.Ended() {
+			return withHint(errors.New("the task was retried while its results were read"), "Run the command again.")
+		}
+		m.next = member.Index + 1
+		if t.FanOut.Mode != task.Race {
+			m.printMember(t.TaskID, member)
+		} else if winner := t.FanOut.Winner; winner != nil && *winner == member.Index {
+			m.printMember(t.TaskID, member)
+			break
+		}
+	}
+	return nil
+}
+
+func (m *mapper) printMember(id string, member task.Member) {
+	switch {
+	case m.json:
+		m.out.JSON(mappedMember{member, m.source.lines[member.Index], id})
+	case member.State == task.Succeeded:
+		m.out.Linef("%s", member.Result)
+	default:
+		m.out.Linef("null")
+	}
+	if member.State == task.Failed {
+		m.failures.add(m.source.fault(member.Index, errors.New(failureText(member.Error))))
+	}
+}

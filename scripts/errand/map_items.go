@@ -1,0 +1,68 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/errand/errand/scripts/errand/internal/input"
+	"github.com/errand/errand/shared/task"
+)
+
+// maxItemsBytes is the service's limit for the items of one fan-out. Here it is
+// applied to them as they are written, to bound what is read into memory.
+const maxItemsBytes = 256 << 20
+
+const nothingStarted = "No member was started."
+
+// itemSource says where each item of a fan-out came from.
+type itemSource struct {
+	file string
+	// lines holds each item's line number, by index.
+	lines []int
+}
+
+func (s itemSource) fault(index int, err error) error { return lineError{s.file, s.lines[index], err} }
+
+// readItems reads a whole JSON Lines file, and stops at its first fault.
+func (a *app) readItems(path string) (items []json.RawMessage, source itemSource, err error) {
+	file, err := input.Open(path, a.stdin)
+	if err != nil {
+		return nil, source, err
+	}
+	defer file.Close()
+	source.file = file.Name
+	totalBytes := 0
+	for line, err := range file.Lines(task.MaxBodyBytes) {
+		if err != nil {
+			return nil, source, withHint(err, nothingStarted)
+		}
+		totalBytes += len(line.Text)
+		if err := checkItem(file.Name, line, len(items), totalBytes); err != nil {
+			return nil, source, err
+		}
+		items, source.lines = append(items, line.Text), append(source.lines, line.Number)
+	}
+	if len(items) == 0 {
+		return nil, source, fmt.Errorf("%s is empty, and a fan-out needs at least one item", file.Name)
+	}
+	if len(items) == 1 && bytes.HasPrefix(bytes.TrimSpace(items[0]), []byte("[")) {
+		a.warnf("%s is one array on one line, so it is one item. To run each element, put each on a line of its own.", file.Name)
+	}
+	return items, source, nil
+}
+
+func checkItem(file string, line input.Line, index, totalBytes int) error {
+	const split = nothingStarted + " Split the file."
+	if index == task.MaxFanOutItems {
+		return withHint(lineError{file, line.Number, fmt.Errorf("a fan-out has at most %d items", task.MaxFanOutItems)}, split)
+	}
+	if totalBytes > maxItemsBytes {
+		return withHint(lineError{file, line.Number, fmt.Errorf("the items of a fan-out are at most %d bytes in all", maxItemsBytes)}, split)
+	}
+	if syntax := line.Syntax(); syntax != nil {
+		return withHint(lineError{file, line.Number, syntax},
+			nothingStarted+" Each line must be one whole JSON value, with text in double quotes and no comma after it.")
+	}
+	return nil
+}

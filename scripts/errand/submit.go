@@ -1,0 +1,138 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand/errand/scripts/errand/internal/display"
+	"github.com/errand/errand/scripts/errand/internal/input"
+	"github.com/errand/errand/shared/client"
+	"github.com/errand/errand/shared/task"
+)
+
+// identityHelp is the warning in the help of the commands that submit.
+const identityHelp = `A task's id is a hash of what was submitted, so running the command again is
+safe. That has two consequences. Unchanged work, such as a nightly payload, does
+not run again until retention (30 days by default) after it ended: put the date
+in the data, or give a new --idempotency-key. And a new program version is a new
+task, which runs even if the old one succeeded.`
+
+func (a *app) submitCommand() *cobra.Command {
+	s := &submitter{app: a}
+	cmd := &cobra.Command{
+		Use:   "submit FILE",
+		Short: "Submit one task, or many as JSON Lines",
+		Long: `Submit one task, or many as JSON Lines. FILE may be - for standard input.
+
+  {"tenant_id": "default", "namespace": "default", "queue": "default",
+   "program": {"id": "echo", "version": "1"}, "data": {"invoice": 1042}}
+
+A bad line is reported by number, and the other lines are still submitted.
+
+` + identityHelp,
+		Example: `  errand submit task.json --wait
+  errand submit tasks.jsonl --json > submitted.jsonl
+  errand submit nightly.json --idempotency-key "nightly-$(date +%F)"
+  errand submit reminder.json --run-at 2030-01-31T09:00:00Z`,
+		Args: fileArg,
+		RunE: func(cmd *cobra.Command, args []string) error { return s.run(cmd.Context(), args[0]) },
+	}
+	cmd.Flags().BoolVar(&s.wait, "wait", false, "wait for the results, and exit 1 unless every task succeeds")
+	timeFlag(cmd, &s.options.RunAt, "run-at", "start no earlier than `TIME`, which becomes part of the identity")
+	idempotencyKeyFlag(cmd, &s.options.IdempotencyKey)
+	return cmd
+}
+
+// submitter is one run of "errand submit".
+type submitter struct {
+	*app
+	wait    bool
+	options client.SubmitOptions
+
+	client *client.Client
+	file   string
+}
+
+// submitted is what --json prints for each submission that was accepted.
+type submitted struct {
+	task.Task
+	Line    int  `json:"line"`
+	Created bool `json:"created"`
+}
+
+func (s *submitter) run(ctx context.Context, path string) (err error) {
+	if s.client, err = s.app.client(); err != nil {
+		return err
+	}
+	file, err := input.Open(path, s.stdin)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	s.file = file.Name
+
+	next, stop := iter.Pull2(file.Documents(task.MaxBodyBytes))
+	defer stop()
+	first, err, found := next()
+	if !found {
+		return fmt.Errorf("%s holds no submission", s.file)
+	} else if err != nil {
+		return err
+	}
+	second, err, found := next()
+	if !found {
+		return s.submitOne(ctx, first)
+	}
+	if s.options.IdempotencyKey != "" {
+		return withHint(usagef("an idempotency key names one task, and %s has several lines", s.file),
+			"To run an unchanged file again, put the date in the data, or give a new --run-at.")
+	}
+	return s.submitMany(ctx, func(yield func(input.Line, error) bool) {
+		for more := yield(first, nil); more && found; {
+			if more = yield(second, err); more {
+				second, err, found = next()
+			}
+		}
+	})
+}
+
+func (s *submitter) submitOne(ctx context.Context, document input.Line) error {
+	submission, err := decodeSubmission(s.file, document)
+	if err != nil {
+		return err
+	}
+	answer, err := s.client.Submit(ctx, submission, s.options)
+	if err != nil {
+		return blameFlags(err) // the submission itself has been checked
+	}
+	t := answer.Task
+	if !answer.Created {
+		s.warnOfRepeat(t, s.options.IdempotencyKey)
+	}
+	if s.wait {
+		if t, err = s.awaitOne(ctx, s.client, t); err != nil {
+			return err
+		}
+	}
+	if s.json {
+		s.out.JSON(submitted{t, document.Number, answer.Created})
+	} else {
+		s.showTask(t)
+	}
+	if s.wait {
+		return verdict(t)
+	}
+	return nil
+}
+
+// warnOfRepeat says that a submission made no new task, and what would.
+func (a *app) warnOfRepeat(t task.Task, key string) {
+	remedy := "Other data, a new --idempotency-key or a new program version makes a new task."
+	if key != "" {
+		remedy = "A new --idempotency-key makes a new task."
+	}
+	a.warnf("This repeats the task submitted at %s, so it does not run again. %s", display.Time(t.CreatedAt), remedy)
+}

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/errand/errand/scripts/errand/internal/display"
+	"github.com/errand/errand/scripts/errand/internal/input"
+	"github.com/errand/errand/shared/task"
+)
+
+// maxPendingBytes bounds the data that is held back to fill a batch.
+const maxPendingBytes = 2 * task.MaxBodyBytes
+
+const safeToRepeat = "It is safe to run the file again: lines that were accepted are repeats, and run only once."
+
+// batcher submits a file a batch at a time, so that its payloads are never all in memory.
+type batcher struct {
+	*submitter
+	bar   *display.Progress
+	table *display.Table
+	bad   faults
+
+	pending      []task.BatchItem
+	pendingLines []int
+	pendingBytes int
+
+	created, repeats int
+	awaited          []receipt
+}
+
+// receipt is all that is kept of a submission until it is waited for.
+type receipt struct {
+	id      string
+	line    int
+	created bool
+}
+
+func (s *submitter) submitMany(ctx context.Context, documents iter.Seq2[input.Line, error]) error {
+	b := &batcher{
+		submitter: s, bar: s.notes.Progress("submitting", 0), bad: faults{app: s.app},
+		table: s.out.Table("LINE", "TASK", "SUBMISSION", "STATE", "DETAIL"),
+	}
+	err := b.sendAll(ctx, documents)
+	b.bar.Clear()
+	b.table.Flush()
+	if b.created+b.repeats > 0 {
+		b.summarise()
+	}
+	if err != nil {
+		return withHint(err, strings.TrimSpace(describe(err).Hint+" "+safeToRepeat))
+	}
+	if s.wait {
+		err = b.awaitAll(ctx)
+	}
+	if b.bad.count > 0 && ctx.Err() == nil {
+		refused := fmt.Errorf("%s of %d refused", display.Count(b.bad.count, "line"), b.bad.count+b.created+b.repeats)
+		if err != nil {
+			refused = fmt.Errorf("%w, and %w", refused, err)
+		}
+		return withHint(refused, strings.TrimSpace(b.bad.hint+" "+safeToRepeat))
+	}
+	return err
+}
+
+func (b *batcher) sendAll(ctx context.Context, documents iter.Seq2[input.Line, error]) error {
+	for document, err := range documents {
+		if err != nil { // every line before this one is still dealt with
+			return cmp.Or(b.send(ctx), err)
+		}
+		submission, err := decodeSubmission(b.file, document)
+		if err != nil {
+			b.bar.Clear()
+			b.bad.add(err)
+			continue
+		}
+		b.pending = append(b.pending, task.BatchItem{Task: submission, RunAt: b.options.RunAt})
+		b.pendingLines = append(b.pendingLines, document.Number)
+		if b.pendingBytes += len(submission.Data); len(b.pending) == task.MaxBatchItems || b.pendingBytes >= maxPendingBytes {
+			if err := b.send(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return b.send(ctx)
+}
+
+func (b *batcher) send(ctx context.Context) error {
+	results, err := b.client.SubmitBatch(ctx, b.pending)
+	b.bar.Clear()
+	for i, result := range results {
+		b.record(b.pendingLines[i], result)
+	}
+	b.bar.Set(b.created + b.repeats)
+	b.pending, b.pendingLines, b.pendingBytes = nil, nil, 0
+	return err
+}
+
+func (b *batcher) record(line int, result task.BatchResult) {
+	if result.Problem != nil {
+		_, problem, _ := splitItem(result.Problem)
+		problem.Pointer = strings.TrimPrefix(problem.Pointer, "/task")
+		b.bad.add(lineError{b.file, line, problem})
+		return
+	}
+	created := result.Status == http.StatusCreated
+	if created {
+		b.created++
+	} else {
+		b.repeats++
+	}
+	if b.wait {
+		b.awaited = append(b.awaited, receipt{result.Task.TaskID, line, created})
+	} else {
+		b.show(submitted{*result.Task, line, created})
+	}
+}
+
+func (b *batcher) show(s submitted) {
+	if b.json {
+		b.out.JSON(s)
+		return
+	}
+	kind := "repeat"
+	if s.Created {
+		kind = "new"
+	}
+	b.table.Row(strconv.Itoa(s.Line), s.TaskID, kind, string(s.State), taskDetail(s.Task))
+}
+
+func (b *batcher) summarise() {
+	b.notef("Submitted %s and %s.", display.Count(b.created, "new task"), display.Count(b.repeats, "repeat"))
+	if b.repeats > 0 {
+		b.warnf("A repeat of an earlier task, or of an earlier line, does not run again. " +
+			"Other data, a new --run-at or a new program version makes a new task.")
+	}
+}
+
+func (b *batcher) awaitAll(ctx context.Context) error {
+	w := &watcher{app: b.app, client: b.client, bar: b.notes.Progress("waiting", len(b.awaited))}
+	defer b.table.Flush()
+	defer w.bar.Clear()
+	ended, unsuccessful := 0, 0
+	wait := func(r receipt) (task.Task, error) { return w.await(ctx, r.id) }
+	err := callEach(b.awaited, wait, func(r receipt, t task.Task, err error) error {
+		if err != nil {
+			return withHint(err, "The tasks go on. Run the file again to wait for them.")
+		}
+		if ended++; t.State != task.Succeeded {
+			unsuccessful++
+		}
+		if b.json && b.out.IsTerminal() {
+			w.bar.Clear()
+		}
+		b.show(submitted{t, r.line, r.created})
+		w.bar.Set(ended)
+		return nil
+	})
+	if err == nil && unsuccessful > 0 {
+		err = withHint(fmt.Errorf("%s of %d did not succeed", display.Count(unsuccessful, "task"), ended),
+			`"errand get ID" shows why, and "errand retry" runs tasks again.`)
+	}
+	return err
+}
