@@ -1,0 +1,112 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/errand/errand/shared/client"
+	"github.com/errand/errand/shared/task"
+)
+
+// runTimeout ends a run that has stalled.
+const runTimeout = 10 * time.Minute
+
+var loopbackURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
+
+// dev is a running "errand dev" with its default settings.
+type dev struct {
+	client *client.Client
+	stored int
+}
+
+// withDev runs use against a new process on an empty folder, and returns that process's peak memory in bytes.
+func (b *bench) withDev(ctx context.Context, use func(context.Context, *dev) error) (peak int64, err error) {
+	if b.errand == "" {
+		path := filepath.Join(b.scratch, "errand")
+		if _, err := b.output(ctx, "go", "build", "-o", path, "./scripts/errand"); err != nil {
+			return 0, err
+		}
+		b.errand = path
+	}
+	dir, err := os.MkdirTemp(b.scratch, "dev-")
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	defer cancel()
+	process := exec.CommandContext(ctx, b.errand, "dev", "--addr", "127.0.0.1:0", "--data", dir, "--json")
+	process.Stderr = os.Stderr
+	stdout, err := process.StdoutPipe()
+	if err != nil {
+		return 0, err
+	}
+	if err := process.Start(); err != nil {
+		return 0, err
+	}
+	c, err := connect(stdout)
+	if err == nil {
+		err = use(ctx, &dev{client: c})
+	}
+	if err = errors.Join(err, process.Process.Signal(syscall.SIGTERM), process.Wait()); err != nil {
+		return 0, err
+	}
+	peak = process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS != "darwin" { // elsewhere it is in KiB
+		peak *= 1024
+	}
+	return peak, nil
+}
+
+func connect(stdout io.Reader) (*client.Client, error) {
+	for lines := bufio.NewScanner(stdout); lines.Scan(); {
+		if url := loopbackURL.FindString(lines.Text()); url != "" {
+			return client.New(client.Options{URL: url, Token: "unused"}) // never the caller's ERRAND_TOKEN
+		}
+	}
+	return nil, errors.New("errand dev ended without printing its URL")
+}
+
+// submit fails for a repeat, which would be less work.
+func (d *dev) submit(ctx context.Context, number int) (id string, err error) {
+	submitted, err := d.client.Submit(ctx, task.SubmitTask{
+		TenantID: "acme", Namespace: "billing", Queue: "default",
+		Program: task.Program{ID: "echo", Version: "1"}, Data: fmt.Appendf(nil, `{"invoice":%d}`, number),
+	}, client.SubmitOptions{})
+	if err == nil && !submitted.Created {
+		err = fmt.Errorf("invoice %d was taken for a repeat", number)
+	}
+	return submitted.Task.TaskID, err
+}
+
+func (d *dev) awaitResult(ctx context.Context, id string, number int) error {
+	result, err := client.Result[invoice](ctx, d.client, id)
+	if err == nil && result.Number != number {
+		err = fmt.Errorf("invoice %d came back as %d", number, result.Number)
+	}
+	return err
+}
+
+// rate submits n new tasks, one a request, then reads each result, and returns the tasks a second.
+func (d *dev) rate(ctx context.Context, n int) (float64, error) {
+	first, ids := d.stored, make([]string, n)
+	d.stored += n
+	start := time.Now()
+	err := inParallel(ctx, n, func(ctx context.Context, i int) (err error) {
+		ids[i], err = d.submit(ctx, first+i)
+		return err
+	})
+	if err == nil {
+		err = inParallel(ctx, n, func(ctx context.Context, i int) error { return d.awaitResult(ctx, ids[i], first+i) })
+	}
+	return float64(n) / time.Since(start).Seconds(), err
+}

@@ -1,0 +1,148 @@
+package usage
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/errand/errand/shared/internal/access"
+	"github.com/errand/errand/shared/internal/api"
+	"github.com/errand/errand/shared/internal/attempt"
+	"github.com/errand/errand/shared/internal/cloud/billing"
+	"github.com/errand/errand/shared/internal/durable"
+	"github.com/errand/errand/shared/internal/engine"
+	"github.com/errand/errand/shared/internal/mototest"
+	"github.com/errand/errand/shared/internal/pipeline"
+	"github.com/errand/errand/shared/internal/port"
+	"github.com/errand/errand/shared/task"
+)
+
+// window is the CDK construct's default.
+const window = 30 * time.Second
+
+var (
+	queues = map[string]durable.Queue{"default": {HeartbeatWindow: window}}
+	small  = submission(`{"invoice":1042}`)
+)
+
+func submission(data string) task.SubmitTask {
+	var s task.SubmitTask
+	const head = `{"tenant_id":"acme","namespace":"billing","queue":"default","program":{"id":"echo","version":"1"},"data":`
+	if err := s.Decode([]byte(head + data + "}")); err != nil {
+		panic(err)
+	}
+	return s
+}
+
+func echo(_ context.Context, a *attempt.Attempt) task.Outcome {
+	return task.Outcome{Kind: task.OutcomeSucceeded, Result: a.Claim.Data}
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
+func encode[T any](tb testing.TB, value T) string {
+	tb.Helper()
+	encoded, err := json.Marshal(value)
+	must(tb, err)
+	return string(encoded)
+}
+
+// deployment is the three functions on the AWS adapters. Like separate
+// processes, they share no cache. Its clock stands still unless it is advanced.
+type deployment struct {
+	tb      testing.TB
+	api     http.Handler
+	token   string
+	feed    *attempt.Direct
+	handler attempt.Handler
+	sweeper *durable.Backend
+	// lambda stands for the event source, whose calls are not Errand's and are not counted.
+	lambda port.Queues
+	meter  *billing.Meter
+	millis atomic.Int64
+
+	mu   sync.Mutex
+	used figures
+}
+
+func deploy(tb testing.TB) *deployment {
+	aws := mototest.New(tb)
+	d := &deployment{tb: tb, handler: echo, lambda: aws.Ports().Queues, used: figures{}}
+	d.millis.Store(time.Now().UnixMilli())
+	d.meter = billing.Attach(&aws.AWS)
+	ports := aws.Ports()
+	backend := func() *durable.Backend {
+		now := func() time.Time { return time.UnixMilli(d.millis.Load()) }
+		return durable.New(durable.Config{Ports: ports, Queues: queues, Now: now, Log: slog.New(slog.NewJSONHandler(d, nil))})
+	}
+	d.sweeper = backend()
+
+	b := backend()
+	tokens := access.New(b)
+	d.api = api.New(api.Config{Engine: engine.New(b), Pipelines: pipeline.New(b), Tokens: tokens, Log: b.Log})
+	token, err := tokens.Create(tb.Context(), task.Grant{Role: task.RoleClient})
+	must(tb, err)
+	d.token = token.Secret
+	d.request(http.MethodGet, "/v1/whoami", "", http.StatusOK) // caches the token
+
+	b = backend()
+	w := attempt.NewWorker(attempt.Settings{Queue: "default"})
+	w.HandleAny(func(ctx context.Context, a *attempt.Attempt) task.Outcome { return d.handler(ctx, a) })
+	d.feed, err = attempt.NewDirect(w, b, engine.New(b), pipeline.New(b))
+	must(tb, err)
+	return d
+}
+
+func (d *deployment) advance(by time.Duration) { d.millis.Add(by.Milliseconds()) }
+
+func (d *deployment) request(method, target, body string, want int) []byte {
+	d.tb.Helper()
+	request, reply := httptest.NewRequestWithContext(d.tb.Context(), method, target, strings.NewReader(body)), httptest.NewRecorder()
+	request.Header.Set("Authorization", "Bearer "+d.token)
+	if d.api.ServeHTTP(reply, request); reply.Code != want {
+		d.tb.Fatalf("%s %s answered %d: %.300s", method, target, reply.Code, reply.Body)
+	}
+	d.add("requests", 1)
+	return reply.Body.Bytes()
+}
+
+func (d *deployment) submit(s task.SubmitTask, want int) (id string) {
+	var created task.Task
+	must(d.tb, json.Unmarshal(d.request(http.MethodPost, "/v1/tasks", encode(d.tb, s), want), &created))
+	return created.TaskID
+}
+
+// work hands n messages to the worker, up to ten at a time.
+func (d *deployment) work(n int) {
+	ctx := d.tb.Context()
+	for n > 0 {
+		deliveries, err := d.lambda.Receive(ctx, "default", port.MaxReceive, port.MaxReceiveWait)
+		must(d.tb, err)
+		if len(deliveries) == 0 || len(d.feed.Handle(ctx, deliveries)) > 0 {
+			d.tb.Fatalf("%d messages did not come, or were not taken", n)
+		}
+		for _, delivery := range deliveries {
+			must(d.tb, d.lambda.Delete(ctx, "default", delivery.Receipt))
+		}
+		d.add("batches", 1)
+		n -= len(deliveries)
+	}
+}
+
+func (d *deployment) beat(ctx context.Context, a *attempt.Attempt) {
+	if err := a.Line.Heartbeat(ctx, nil); err != nil {
+		d.tb.Error(err)
+	}
+}
