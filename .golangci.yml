@@ -157,7 +157,7 @@ linters:
           allow:
             - github.com/errand/errand/shared/internal/port$
             - github.com/errand/errand/shared/internal/durable$
-            - github.com/errand/errand/shared/internal/cloud/tracing$
+            - github.com/errand/errand/shared/internal/cloud$
           deny: *module
         durable:
           files:

@@ -2,10 +2,10 @@ package bootstrap_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
-
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 
 	"github.com/errand/errand/shared/internal/access"
 	"github.com/errand/errand/shared/internal/durable"
@@ -14,24 +14,31 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// newStack returns a deployment, and a stack of the same name as its table that gives that name under output.
-func newStack(t *testing.T, output string) *mototest.Deployment {
+// newStacks describes two stacks, of which "Errand" holds the returned deployment. Moto's
+// CloudFormation takes seconds to load, and meanwhile it would stall other packages' tests.
+func newStacks(t *testing.T) *mototest.Deployment {
 	t.Helper()
 	d := mototest.New(t)
 	d.Setenv(t)
-	template := fmt.Sprintf(`{"Resources":{"Queue":{"Type":"AWS::SQS::Queue"}},"Outputs":{%q:{"Value":%q}}}`, output, d.Table)
-	_, err := cloudformation.NewFromConfig(d.AWS).CreateStack(t.Context(), &cloudformation.CreateStackInput{
-		StackName: &d.Table, TemplateBody: &template,
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		output, found := map[string]string{"Errand": "ErrandTableName", "Other": "OtherTableName"}[r.FormValue("StackName")]
+		if !found {
+			http.Error(w, "<ErrorResponse><Error><Code>ValidationError</Code></Error></ErrorResponse>", http.StatusBadRequest)
+			return
+		}
+		fmt.Fprintf(w, `<DescribeStacksResponse><DescribeStacksResult><Stacks><member><Outputs>
+			<member><OutputKey>ErrandURL</OutputKey><OutputValue>url</OutputValue></member>
+			<member><OutputKey>%s</OutputKey><OutputValue>%s</OutputValue></member>
+			</Outputs></member></Stacks></DescribeStacksResult></DescribeStacksResponse>`, output, d.Table)
+	}))
+	t.Cleanup(server.Close)
+	t.Setenv("AWS_ENDPOINT_URL_CLOUDFORMATION", server.URL)
 	return d
 }
 
 func TestTheFirstTokenIsAnAdminsInTheTableOfTheStack(t *testing.T) {
-	d := newStack(t, "ErrandTableName")
-	token, err := bootstrap.Token(t.Context(), d.Table)
+	d := newStacks(t)
+	token, err := bootstrap.Token(t.Context(), "Errand")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,10 +49,11 @@ func TestTheFirstTokenIsAnAdminsInTheTableOfTheStack(t *testing.T) {
 }
 
 func TestAStackWithoutErrandIsRefusedWithTheCause(t *testing.T) {
+	newStacks(t)
 	for stack, want := range map[string]string{
-		newStack(t, "Other").Table: "has no output ErrandTableName",
-		"Missing":                  `the stack "Missing" in us-east-1`,
-		"":                         "is empty",
+		"Other":   "has no output ErrandTableName",
+		"Missing": `the stack "Missing" in us-east-1`,
+		"":        "is empty",
 	} {
 		if _, err := bootstrap.Token(t.Context(), stack); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("stack %q: error %v, want one with %q", stack, err, want)
