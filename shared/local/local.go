@@ -6,7 +6,6 @@ package local
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -16,6 +15,7 @@ import (
 	"github.com/errand/errand/shared/internal/durable"
 	"github.com/errand/errand/shared/internal/embedded"
 	"github.com/errand/errand/shared/internal/host"
+	"github.com/errand/errand/shared/task"
 	"github.com/errand/errand/shared/worker"
 )
 
@@ -55,6 +55,7 @@ type Service struct {
 }
 
 // Start opens the data directory, and returns once the service is listening.
+// An error for a wrong option matches task.ErrInvalidInput.
 func Start(options Options) (*Service, error) {
 	options.Addr, options.DataDir = cmp.Or(options.Addr, defaultAddr), cmp.Or(options.DataDir, defaultDataDir)
 	if err := options.check(); err != nil {
@@ -93,17 +94,18 @@ func Start(options Options) (*Service, error) {
 }
 
 func (o *Options) check() error {
+	refuse := task.ErrInvalidInput.Problemf
 	name, _, err := net.SplitHostPort(o.Addr)
 	address, _ := netip.ParseAddr(name)
 	switch {
 	case err != nil:
-		return fmt.Errorf("the address %q is not like %s", o.Addr, defaultAddr)
+		return refuse("the address %q is not like %s", o.Addr, defaultAddr)
 	case !o.Auth && name != "localhost" && !address.IsLoopback():
-		return fmt.Errorf("the address %q is not a loopback one, and without authentication anyone who reached it would be an admin", o.Addr)
+		return refuse("the address %q is not a loopback one, and without authentication anyone who reached it would be an admin", o.Addr)
 	case o.Untracked && o.HeartbeatWindow != 0:
-		return errors.New("an untracked service has no heartbeat window")
+		return refuse("an untracked service has no heartbeat window")
 	case o.HeartbeatWindow != 0 && o.HeartbeatWindow < minWindow:
-		return fmt.Errorf("the heartbeat window is %v, and must be at least %v", o.HeartbeatWindow, minWindow)
+		return refuse("the heartbeat window is %v, and must be at least %v", o.HeartbeatWindow, minWindow)
 	default:
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/attempt"
 	"github.com/errand/errand/shared/internal/cloud"
+	"github.com/errand/errand/shared/internal/cloud/tracing"
 	"github.com/errand/errand/shared/internal/durable"
 	"github.com/errand/errand/shared/internal/engine"
 	"github.com/errand/errand/shared/internal/pipeline"
@@ -19,6 +20,7 @@ func (w *Worker) awsFeed(ctx context.Context) (*attempt.Direct, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.Tracer = tracing.Tracer{}
 	b := durable.New(config)
 	return attempt.NewDirect(w.runtime(), b, engine.New(b), pipeline.New(b))
 }

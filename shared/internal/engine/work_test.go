@@ -134,7 +134,7 @@ func TestTwoSweepersThatSeeOneLossSpendOneAttempt(t *testing.T) {
 
 func TestAnExpiredAttemptChangesNothingEvenWithALargeResult(t *testing.T) {
 	everywhere(t, func(w *world) {
-		id := w.submit(`1`, attempts(3, 0))
+		id := w.submit(text(9000, "d"), attempts(3, 0))
 		stale := w.claim()
 		w.pass(window)
 		current := w.claim()
@@ -145,7 +145,7 @@ func TestAnExpiredAttemptChangesNothingEvenWithALargeResult(t *testing.T) {
 		w.settle(current, success(text(9000, "c")))
 		// This process still remembers the stale lease as live, so it does upload.
 		w.refused(w.trySettle(stale, success(text(9000, "s"))), task.ErrLeaseLost)
-		equal(w.t, "blobs stored", len(w.blobs), 2)
+		equal(w.t, "blobs stored", len(w.blobs), 3)
 		done := w.expect(id, task.Succeeded, 2)
 		equal(w.t, "the payloads", string(done.Result)+string(done.Checkpoint), text(9000, "c"))
 	})
