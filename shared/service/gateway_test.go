@@ -38,7 +38,8 @@ func TestAnEventBecomesTheRequestThatWasSent(t *testing.T) {
 	request, err := requestOf(event("POST", `"rawPath":"/a b/%41?","rawQueryString":"k=1%2C2&k=3+4","queryStringParameters":{"k":"1,2,3 4"},`+
 		`"headers":{"host":"example.com","idempotency-key":"a,b"}`))
 	must(t, err)
-	got := fmt.Sprintf("%s %s %s %q %q", request.Method, request.Host, request.URL.Path, request.URL.Query()["k"], request.Header["Idempotency-Key"])
+	got := fmt.Sprintf("%s %s %s %q %q", request.Method, request.Host, request.URL.Path,
+		request.URL.Query()["k"], request.Header["Idempotency-Key"])
 	if want := `POST example.com /a b/%41? ["1,2" "3 4"] ["a,b"]`; got != want {
 		t.Errorf("request %s, want %s", got, want)
 	}

@@ -1,10 +1,17 @@
 package cloud_test
 
 import (
+	"context"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
+
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 
 	"github.com/errand/errand/shared/internal/port"
 )
@@ -57,6 +64,23 @@ func TestAnObjectThatS3KeepsUnderHTTP200IsAnError(t *testing.T) {
 	scripted(t, []reply{listing("f/1", ""), kept}, func(t *testing.T, p port.Ports, _ *script) {
 		if err := p.Blobs.DeleteFolder(t.Context(), "f/"); !strings.Contains(fmt.Sprint(err), "f/1: AccessDenied") {
 			t.Errorf("error %v", err)
+		}
+	})
+}
+
+func TestASilentS3IsAskedAgainEveryFiveSeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := openWith(awshttp.NewBuildableClient().WithTransportOptions(func(transport *http.Transport) {
+			transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
+				client, server := net.Pipe()
+				go func() { _, _ = io.Copy(io.Discard, server) }()
+				return client, nil
+			}
+		}))
+		start := time.Now()
+		wantFate(t, errorOf(p.Blobs.Get(t.Context(), "a")), "unknown")
+		if waited := time.Since(start).Truncate(time.Second); waited != 5*5*time.Second {
+			t.Errorf("five requests took %v", waited)
 		}
 	})
 }

@@ -63,24 +63,29 @@ func LoadAWS(ctx context.Context) (aws.Config, error) {
 
 // Open returns the adapters. It makes no call. The configuration needs an HTTPClient, as LoadAWS gives it.
 func Open(base aws.Config, resources Resources) port.Ports {
-	within := func(timeout time.Duration) aws.Config {
+	blobClient := base.HTTPClient
+	if client, ok := blobClient.(*awshttp.BuildableClient); ok {
+		// A large blob may take long to move, but S3 must start to answer as soon as the others.
+		blobClient = client.WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = requestTimeout })
+	}
+	within := func(timeout time.Duration, client aws.HTTPClient) aws.Config {
 		bounded := base.Copy()
 		bounded.Retryer = newRetryer
 		bounded.HTTPClient = &http.Client{
-			Transport:     transport{base.HTTPClient},
+			Transport:     transport{client},
 			Timeout:       timeout,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		}
 		return bounded
 	}
 	return port.Checked(port.Ports{
-		Store: &store{client: dynamodb.NewFromConfig(within(requestTimeout)), table: resources.Table},
+		Store: &store{client: dynamodb.NewFromConfig(within(requestTimeout, base.HTTPClient)), table: resources.Table},
 		Queues: &queues{
-			client:   sqs.NewFromConfig(within(requestTimeout)),
-			receiver: sqs.NewFromConfig(within(receiveTimeout)),
+			client:   sqs.NewFromConfig(within(requestTimeout, base.HTTPClient)),
+			receiver: sqs.NewFromConfig(within(receiveTimeout, base.HTTPClient)),
 			urls:     resources.Queues,
 		},
-		Blobs: &blobs{client: s3.NewFromConfig(within(blobTimeout)), bucket: resources.Bucket},
+		Blobs: &blobs{client: s3.NewFromConfig(within(blobTimeout, blobClient)), bucket: resources.Bucket},
 	})
 }
 

@@ -106,7 +106,8 @@ func (q *queues) Depths(ctx context.Context) ([]port.Depth, error) {
 }
 
 func (q *queues) count(ctx context.Context, url string, into map[types.QueueAttributeName]*int64) error {
-	reply, err := q.client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: slices.Sorted(maps.Keys(into))})
+	names := slices.Sorted(maps.Keys(into))
+	reply, err := q.client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: names})
 	if err != nil {
 		return portError(err)
 	}

@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
-
 	"github.com/errand/errand/shared/internal/cloud"
 	"github.com/errand/errand/shared/internal/mototest"
 	"github.com/errand/errand/shared/internal/port"
@@ -126,7 +124,7 @@ func TestAnOldReceiptIsNoErrorButAMissingQueueIs(t *testing.T) {
 func TestDeadLettersAreCountedWithTheirQueue(t *testing.T) {
 	d := mototest.New(t)
 	urls := cloud.QueueURLs{Messages: d.Queues["default"].Messages, DeadLetters: d.Queues["other"].Messages}
-	must(t, errorOf(sqs.NewFromConfig(d.AWS).SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: &urls.DeadLetters, MessageBody: new("x")})))
+	must(t, d.Ports().Queues.Send(t.Context(), "other", messages("dead")...))
 	d.Queues = map[string]cloud.QueueURLs{"q": urls}
 	if got, err := d.Ports().Queues.Depths(t.Context()); !slices.Equal(got, []port.Depth{{Queue: "q", DeadLetters: 1}}) {
 		t.Errorf("depths %+v and error %v", got, err)

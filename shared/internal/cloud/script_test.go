@@ -51,17 +51,21 @@ type script struct {
 	requests []string
 }
 
+func openWith(client aws.HTTPClient) port.Ports {
+	config := aws.Config{
+		Region: "us-east-1", BaseEndpoint: new("http://127.0.0.1:0"), HTTPClient: client,
+		Credentials: credentials.NewStaticCredentialsProvider("testing", "testing", ""),
+	}
+	queues := map[string]cloud.QueueURLs{"q": {Messages: "http://127.0.0.1:0/1/q"}}
+	return cloud.Open(config, cloud.Resources{Table: "table", Bucket: "bucket", Queues: queues})
+}
+
 // scripted runs test on a fake clock, and checks that it used every reply and no more.
 func scripted(t *testing.T, replies []reply, test func(t *testing.T, p port.Ports, s *script)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		s := &script{t: t, replies: replies}
-		config := aws.Config{
-			Region: "us-east-1", BaseEndpoint: new("http://127.0.0.1:0"), HTTPClient: s,
-			Credentials: credentials.NewStaticCredentialsProvider("testing", "testing", ""),
-		}
-		queues := map[string]cloud.QueueURLs{"q": {Messages: "http://127.0.0.1:0/1/q"}}
-		test(t, cloud.Open(config, cloud.Resources{Table: "table", Bucket: "bucket", Queues: queues}), s)
+		test(t, openWith(s), s)
 		if len(s.requests) != len(replies) {
 			t.Errorf("%d requests for %d replies", len(s.requests), len(replies))
 		}

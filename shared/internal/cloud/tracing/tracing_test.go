@@ -32,7 +32,7 @@ func TestOnlyASampledTraceContinuesFromTheInvocationIntoASegment(t *testing.T) {
 	var tracer tracing.Tracer
 	var downstream string
 	for _, sampled := range []string{"0", "1"} {
-		//nolint:staticcheck,revive // Lambda's runtime uses a string as the key.
+		//nolint:staticcheck // Lambda's runtime uses a string as the key.
 		invocation := context.WithValue(t.Context(), xray.LambdaTraceHeaderKey, "Root="+traceID+";Parent="+parentID+";Sampled="+sampled)
 		ctx, end := tracer.Continue(t.Context(), tracer.Header(invocation), "résumé <"+sampled+">")
 		downstream = tracer.Header(ctx)
