@@ -3,6 +3,7 @@ package rowfile
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math/big"
 	"regexp"
 	"strconv"
@@ -123,7 +124,11 @@ func (r cellReader) withPoint(text string, isInteger bool) (string, error) {
 
 // KeyJSON returns the key whose only column has that text, which is read as a quoted CSV cell is.
 func KeyJSON(d *process.ProcessFunctionDescriptor, text string) ([]byte, error) {
-	position := findColumn(d.KeyColumns[0], d.InputSchema)
-	c := converter{header: header{names: d.KeyColumns[:1], columns: []int{position}}, schema: d.InputSchema}
-	return c.convert([]cell{{text: text, quoted: true}})
+	column := &d.InputSchema[findColumn(d.KeyColumns[0], d.InputSchema)]
+	key, _ := jsontext.AppendQuote([]byte("{"), column.Name) // The name is valid UTF-8.
+	key, err := cellReader{}.appendJSON(append(key, ':'), cell{text: text, quoted: true}, column, true)
+	if err != nil {
+		return nil, fmt.Errorf("the key %.48q %w", text, err)
+	}
+	return append(key, '}'), nil
 }

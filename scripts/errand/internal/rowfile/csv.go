@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -16,13 +17,12 @@ import (
 // converter turns the records below a header into JSON objects.
 type converter struct {
 	header
-	cells  cellReader
-	schema []process.Column
-	keys   []string
-	notes  *Findings
-	// ignored marks the unknown columns that have been noted.
-	ignored []bool
-	object  []byte
+	cells      cellReader
+	descriptor *process.ProcessFunctionDescriptor
+	notes      *Findings
+	// noted marks the columns that have had their one note.
+	noted  []bool
+	object []byte
 }
 
 func csvRecords(
@@ -37,7 +37,7 @@ func csvRecords(
 	}
 	c := converter{
 		header: h, cells: cellReader{Format: format, commasLikely: h.separator == ';'},
-		schema: d.InputSchema, keys: d.KeyColumns, notes: notes, ignored: make([]bool, len(h.names)),
+		descriptor: d, notes: notes, noted: make([]bool, len(h.names)),
 	}
 	for t := newTable(text, h.separator); ; {
 		cells, line, err := t.next()
@@ -69,16 +69,20 @@ func (c *converter) convert(cells []cell) ([]byte, error) {
 	if len(cells) != len(c.names) {
 		return nil, fmt.Errorf("it has %d cells, and the header on line %d has %d", len(cells), c.line, len(c.names))
 	}
-	object := append(c.object[:0], '{')
+	c.object = append(c.object[:0], '{')
+	object := c.object
 	for i, position := range c.columns {
 		if position < 0 {
-			c.ignore(i, cells[i])
+			if cells[i].text != "" {
+				c.note(i, "is not in the input schema, and is left out")
+			}
 			continue
 		}
-		column := &c.schema[position]
+		column := &c.descriptor.InputSchema[position]
 		object, _ = jsontext.AppendQuote(object, column.Name) // The name is valid UTF-8.
+		value, isKey := c.settle(cells, i, column), slices.Contains(c.descriptor.KeyColumns, column.Name)
 		var err error
-		if object, err = c.cells.appendJSON(append(object, ':'), cells[i], column, slices.Contains(c.keys, column.Name)); err != nil {
+		if object, err = c.cells.appendJSON(append(object, ':'), value, column, isKey); err != nil {
 			return nil, fmt.Errorf("column %q: %.48q %w", column.Name, cells[i].text, err)
 		}
 		object = append(object, ',')
@@ -88,9 +92,26 @@ func (c *converter) convert(cells []cell) ([]byte, error) {
 	return object, nil
 }
 
-func (c *converter) ignore(i int, value cell) {
-	if value.text != "" && !c.ignored[i] {
-		c.ignored[i] = true
-		c.notes.addf("column %d, %.64q, is not in the input schema, and is left out", i+1, c.names[i])
+// settle returns the cell at i, with a note if its writer may have meant something else.
+func (c *converter) settle(cells []cell, i int, column *process.Column) cell {
+	switch value := cells[i]; {
+	case column.DataType.Type == process.TypeTimestamp && column.Name != c.descriptor.EventTimeColumn:
+		// Seconds, milliseconds and a spreadsheet's days all land in 1970.
+		if us, err := strconv.ParseInt(value.text, 10, 64); err == nil && us > 0 && us < (365*day).Microseconds() {
+			c.note(i, "has integers that are read as microseconds, which puts them in 1970")
+		}
+	case column.DataType.Type == process.TypeUTF8 && column.Nullable && value == cell{quoted: true}:
+		if !slices.ContainsFunc(cells, func(other cell) bool { return !other.quoted }) {
+			c.note(i, `has "" in a row where every cell is quoted, and there it is read as null`)
+			return cell{}
+		}
+	}
+	return cells[i]
+}
+
+func (c *converter) note(i int, text string) {
+	if !c.noted[i] {
+		c.noted[i] = true
+		c.notes.addf("column %d, %.64q, %s", i+1, c.names[i], text)
 	}
 }

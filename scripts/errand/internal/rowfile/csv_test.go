@@ -83,6 +83,22 @@ func TestAMisspeltNullableColumnIsNotTakenForAMissingOne(t *testing.T) {
 	}
 }
 
+func TestACellThatMayMeanSomethingElseIsNotedOnce(t *testing.T) {
+	for _, c := range []struct {
+		dataType         process.Type
+		row, value, note string
+	}{
+		{process.TypeUTF8, `"a","","1"`, `"v":null`, "every cell is quoted"},
+		{process.TypeTimestamp, "a,46024,1", `"v":46024`, "puts them in 1970"},
+	} {
+		options := optionsFor(process.Column{Name: "v", Nullable: true, DataType: process.DataType{Type: c.dataType}})
+		plan := mustPlan(t, options, "id,v,ts\n"+c.row+"\n"+c.row)
+		if !strings.Contains(batchesOf(t, plan), c.value) || plan.Notes.Count != 1 || !strings.Contains(plan.Notes.Examples[0], c.note) {
+			t.Errorf("%s gave %s with %v", c.row, batchesOf(t, plan), plan.Notes)
+		}
+	}
+}
+
 type endless byte
 
 func (e endless) Read(p []byte) (int, error) {
@@ -100,10 +116,11 @@ func TestAnEndlessRowIsRefused(t *testing.T) {
 func TestAKeyThatLooksLikeAnotherIsKeptAndPointedOutOnce(t *testing.T) {
 	const alike = `line 4: the key {"id":"%s"} looks like the one on line 2`
 	for key, want := range map[string]string{
-		"ZOË": alike, "Zoë.": alike, " Zoë": alike, "Ｚｏë": alike, "Zoe\u0308": alike, "Noe\u0308l": `%s"} is not in Unicode's composed form`,
+		"ZOË": alike, "Zoë.": alike, "Zoë .": alike, "Ｚｏë": alike, "Zoe\u0308": alike, "Noe\u0308l": `%s"} is not in Unicode's composed form`,
 	} {
 		plan := mustPlan(t, counts, clean+strings.Repeat(`"`+key+`",1,3`+"\n", 2))
-		if !strings.Contains(batchesOf(t, plan), key) || plan.Notes.Count != 1 || !strings.Contains(plan.Notes.Examples[0], fmt.Sprintf(want, key)) {
+		if !strings.Contains(batchesOf(t, plan), key) || plan.Notes.Count != 1 ||
+			!strings.Contains(plan.Notes.Examples[0], fmt.Sprintf(want, key)) {
 			t.Errorf("%s gave %s with %v", key, batchesOf(t, plan), plan.Notes)
 		}
 	}

@@ -143,7 +143,8 @@ func TestThePipelinesWatermarkAndAFinalOneCountAsTimes(t *testing.T) {
 
 func TestEveryBadRowIsCountedAndTheFirstAreNamed(t *testing.T) {
 	plan, err := planOf(t, counts, strings.NewReader("\n"+strings.Repeat(`{"id":"a","n":"1","ts":1}`+"\n", 25)))
-	if err != nil || plan.Bad.Count != 25 || len(plan.Bad.Examples) != 10 || plan.Bad.Examples[0] != `line 2: column "n": "1" is not an integer` {
+	if err != nil || plan.Bad.Count != 25 || len(plan.Bad.Examples) != 10 ||
+		plan.Bad.Examples[0] != `line 2: column "n": "1" is not an integer` {
 		t.Errorf("got %v, %v", plan.Bad, err)
 	}
 }
