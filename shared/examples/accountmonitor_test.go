@@ -62,7 +62,8 @@ func deploy(t *testing.T, c *client.Client, d process.ProcessFunctionDescriptor,
 	t.Helper()
 	manifest, err := d.ToManifestJSON()
 	noError(t, err)
-	p, _, err := c.CreatePipeline(t.Context(), process.CreatePipeline{TenantID: "t", Namespace: namespace, Queue: "default", Manifest: manifest})
+	create := process.CreatePipeline{TenantID: "t", Namespace: namespace, Queue: "default", Manifest: manifest}
+	p, _, err := c.CreatePipeline(t.Context(), create)
 	noError(t, err)
 	return &deployed{Client: c, id: p.PipelineID}
 }

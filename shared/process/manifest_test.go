@@ -149,7 +149,7 @@ func TestOrderSpacingAndDigestCaseDoNotChangeTheHash(t *testing.T) {
 	if got, err := d.ManifestSHA256(); got != want || err != nil {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
-	if want := (process.Limits{11, 12, 13, 14, 15, 16, 17, 18, 19}); d.Limits != want { //nolint:govet // the order is the point
+	if fmt.Sprint(d.Limits) != "{11 12 13 14 15 16 17 18 19}" {
 		t.Errorf("got the limits %+v", d.Limits)
 	}
 }

@@ -171,7 +171,8 @@ func TestATimerSeesItsKeyAndNothingOfTheRowBefore(t *testing.T) {
 	var seen []string
 	f := process.New(spec, func(_ context.Context, call *eventCall) error {
 		watermark, ok := call.Watermark()
-		seen = append(seen, fmt.Sprintln(call.Row.ID, call.Row.N, call.Timer, call.Time.UnixMicro(), call.State, ok && watermark.UnixMicro() == 9))
+		atNine := ok && watermark.UnixMicro() == 9
+		seen = append(seen, fmt.Sprintln(call.Row.ID, call.Row.N, call.Timer, call.Time.UnixMicro(), call.State, atNine))
 		return nil
 	})
 	timer := process.Activation{

@@ -154,7 +154,8 @@ func TestKeysSortAsTheirValuesDoAndComeBackAsJSON(t *testing.T) {
 	for _, first := range orderedValues {
 		for _, second := range orderedValues {
 			// The key's order is not the schema's.
-			codec := compile([]string{"b", "a"}, process.Column{Name: "a", DataType: second.dataType}, process.Column{Name: "b", DataType: first.dataType})
+			codec := compile([]string{"b", "a"},
+				process.Column{Name: "a", DataType: second.dataType}, process.Column{Name: "b", DataType: first.dataType})
 			previous := ""
 			for _, b := range first.values {
 				for _, a := range second.values {
