@@ -1,17 +1,11 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/errand/errand/shared/errandtest"
-	"github.com/errand/errand/shared/examples"
 	"github.com/errand/errand/shared/process"
-	"github.com/errand/errand/shared/worker"
 )
 
 const (
@@ -39,9 +33,7 @@ type pipelineUser struct {
 // newMonitor starts a service with the account monitor deployed.
 func newMonitor(t *testing.T) pipelineUser {
 	t.Helper()
-	w := worker.New()
-	w.Process(examples.AccountMonitor())
-	u := pipelineUser{T: t, url: errandtest.New(t, w).URL}
+	u := pipelineUser{T: t, url: newService(t).URL}
 	u.ok("create", monitorManifest)
 	return u
 }
@@ -60,14 +52,17 @@ func (u pipelineUser) rows(lines ...string) pipelineUser {
 	return u.with(append([]string{"account,amount,ts"}, lines...)...)
 }
 
-func (u pipelineUser) exits(want int, args ...string) (stdout, stderr string) {
+func (u pipelineUser) cli() cli { return cli{u.T, u.url} }
+
+func (u pipelineUser) start(args ...string) running {
+	return u.cli().start(u.stdin, append([]string{"pipeline"}, args...)...)
+}
+
+func (u pipelineUser) exits(code int, args ...string) (stdout, stderr string) {
 	u.Helper()
-	var out, notes bytes.Buffer
-	line := append([]string{"--url", u.url, "pipeline"}, args...)
-	if code := run(u.Context(), line, strings.NewReader(u.stdin), &out, &notes); code != want {
-		u.Fatalf("%q exited %d, not %d:\n%s%s", args, code, want, &out, &notes)
-	}
-	return out.String(), notes.String()
+	r := u.start(args...).wait()
+	r.want(u.T, code, "", "")
+	return r.stdout, r.stderr
 }
 
 func (u pipelineUser) ok(args ...string) string {
@@ -92,12 +87,9 @@ func (u pipelineUser) shows(text string, parts ...string) {
 	}
 }
 
-func (u pipelineUser) status() (p process.Pipeline) {
+func (u pipelineUser) status() process.Pipeline {
 	u.Helper()
-	if err := json.Unmarshal([]byte(u.ok("get", monitorID, "--json")), &p); err != nil {
-		u.Fatal(err)
-	}
-	return p
+	return decodeLines[process.Pipeline](u.T, u.ok("get", monitorID, "--json"))[0]
 }
 
 func (u pipelineUser) hasBatches(want uint64) {
@@ -114,14 +106,4 @@ func (u pipelineUser) read(path string) string {
 		u.Fatal(err)
 	}
 	return string(text)
-}
-
-// save writes a file in a new folder.
-func (u pipelineUser) save(name, text string) string {
-	u.Helper()
-	path := filepath.Join(u.TempDir(), name)
-	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-		u.Fatal(err)
-	}
-	return path
 }

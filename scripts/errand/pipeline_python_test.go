@@ -1,15 +1,12 @@
 package main
 
 import (
-	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/errand/errand/shared/errandtest"
-	"github.com/errand/errand/shared/worker"
 )
 
 const (
@@ -25,22 +22,18 @@ func TestBindingFillsInATemplate(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	u.shows(u.fails("bind", monitorManifest, monitorPython), "must pin its runtime", "--python-runtime")
-	runtime := filepath.Dir(u.save("py", ""))
-	u.shows(u.ok("bind", monitorManifest, monitorPython+":other", "--python-runtime", runtime, "--python-interpreter", "py"),
-		`"executable":"py","handler":"account_monitor:other"`)
+	runtime := filepath.Dir(writeFile(t, ""))
+	u.shows(u.ok("bind", monitorManifest, monitorPython+":other", "--python-runtime", runtime, "--python-interpreter", "input"),
+		`"executable":"input","handler":"account_monitor:other"`)
 }
 
-func TestThePythonFlagServesAFunction(t *testing.T) {
+func TestDevServesAPythonFunction(t *testing.T) {
 	if _, err := exec.LookPath("python3"); err != nil {
 		t.Skip(err)
 	}
-	w, python := worker.New(), pythonFlags{functions: []string{monitorPythonManifest + "=" + monitorPython}}
-	stop, err := python.serve(t.Context(), w, io.Discard)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(stop)
-	u := pipelineUser{T: t, url: errandtest.New(t, w).URL}
+	dev := offlineUser(t).cli().start("", "dev", "--json", "--addr", "127.0.0.1:0", "--data", t.TempDir(),
+		"--python", monitorPythonManifest+"="+monitorPython)
+	u := pipelineUser{T: t, url: decodeLines[devBanner](t, dev.stdout.await(t, "\n"))[0].URL}
 	u.ok("create", monitorPythonManifest)
 	u.ok("send", "account_monitor_python_v1", monitorCSV, "--lateness", "5ms", "--wait")
 	if got := u.ok("output", "account_monitor_python_v1"); got != monitorOutput {
@@ -50,7 +43,10 @@ func TestThePythonFlagServesAFunction(t *testing.T) {
 
 func TestServeSaysWhyItCannotStart(t *testing.T) {
 	u := offlineUser(t)
-	changed := u.save("monitor.py", strings.Replace(u.read(monitorPython), "100", "200", 1))
+	changed := filepath.Join(t.TempDir(), "monitor.py")
+	if err := os.WriteFile(changed, []byte(strings.Replace(u.read(monitorPython), "100", "200", 1)), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	args := []string{"serve", "--python", monitorPythonManifest + "=" + changed}
 	t.Setenv("ERRAND_TABLE", "")
 	u.shows(u.fails(args...), "ERRAND_TABLE is not set", "errand dev")

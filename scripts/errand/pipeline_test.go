@@ -1,9 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"context"
-	"io"
 	"strings"
 	"testing"
 )
@@ -45,7 +42,7 @@ func TestAHaltIsExplainedAndEndedByAnOperator(t *testing.T) {
 	undeclared := strings.Replace(u.read(monitorManifest), "replay_safe", "undeclared", 1)
 	u.with(strings.Replace(undeclared, `"max_keys":100000`, `"max_keys":1`, 1)).ok("upgrade", monitorID, "-")
 
-	send := []string{"send", monitorID, u.save("rows.csv", "account,amount,ts\na,9223372036854775807,1\na,1,2\nb,1,3"), "--wait"}
+	send := []string{"send", monitorID, writeFile(t, "account,amount,ts\na,9223372036854775807,1\na,1,2\nb,1,3"), "--wait"}
 	u.shows(u.fails(send...), `batch 1, row 1, key {"account":"a"}: handler_failed`, "overflows")
 	u.ok("resume", monitorID)
 	u.shows(u.fails(send...), "row 1")
@@ -80,21 +77,13 @@ func TestOutputIsFollowedAndGoesOnFromItsCursor(t *testing.T) {
 	u.shows(first, `"a\u001b\u202e"`)
 	_, cursor, _ := strings.Cut(strings.TrimSpace(notes), "--cursor ")
 
-	ctx, interrupt := context.WithCancel(t.Context())
-	defer interrupt()
-	printed, stdout := io.Pipe()
-	code := make(chan int, 1)
-	go func() {
-		code <- run(ctx, []string{"--url", u.url, "pipeline", "output", monitorID, "--follow", "--cursor", cursor}, nil, stdout, io.Discard)
-		stdout.Close()
-	}()
-	lines := bufio.NewScanner(printed)
+	follower := u.start("output", monitorID, "--follow", "--cursor", cursor)
 	for _, account := range []string{"b", "c"} {
 		u.rows(account+",1,2").ok("send", monitorID, "-")
-		lines.Scan()
-		u.shows(lines.Text(), `{"account":"`+account+`"`)
+		follower.stdout.await(t, `{"account":"`+account+`"`)
 	}
-	if interrupt(); <-code != exitOK {
-		t.Error("an interrupt was a failure")
+	follower.interrupt()
+	if r := follower.wait(); r.code != exitOK || strings.Count(r.stdout, "\n") != 2 {
+		t.Errorf("got %+v", r)
 	}
 }
