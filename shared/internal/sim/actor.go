@@ -157,10 +157,14 @@ func (a *actor) perform(what string, in *intent, call func(context.Context) erro
 
 // insist repeats a call, as a client does, until it succeeds or is refused.
 func (a *actor) insist(what string, in *intent, call func(context.Context) error) error {
-	for {
+	for tries := 1; ; tries++ {
 		fresh := *in
-		if err := a.perform(what, &fresh, call); err == nil || isRefusal(err) {
+		err := a.perform(what, &fresh, call)
+		if err == nil || isRefusal(err) {
 			return err
+		}
+		if tries == maxTries {
+			a.failf("endless: %s still cannot %s: %v", a.name, what, err)
 		}
 		a.sleep(a.upTo(2 * time.Second))
 	}

@@ -26,8 +26,11 @@ const (
 	retention      = 2 * time.Hour
 )
 
-// maxSteps is many times what any seed needs, so a run that reaches it would never end.
-const maxSteps = 1_000_000
+// Each is several times what any seed needs, so a run or a request that reaches it would never end.
+const (
+	maxSteps = 500_000
+	maxTries = 300
+)
 
 var (
 	epoch  = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
