@@ -39,7 +39,7 @@ type record struct {
 	CreatedAt time.Time      `json:"created_at"`
 	ExpiresAt time.Time      `json:"expires_at,omitzero"`
 	RevokedAt time.Time      `json:"revoked_at,omitzero"`
-	Newer     jsontext.Value `json:",embed"`
+	Unknown   jsontext.Value `json:",embed"`
 }
 
 func (r *record) grant() task.Grant {

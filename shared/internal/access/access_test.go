@@ -144,6 +144,23 @@ func TestJunkCostsAtMostOneReadAndEvictsNoRealToken(t *testing.T) {
 	})
 }
 
+func TestARevocationKeepsWhatALaterReleaseStored(t *testing.T) {
+	inBubble(t, func(t *testing.T, f *fixture) {
+		const added = `"networks":["office"]`
+		id := f.create(admin).TokenID
+		_, err := f.table.Update(t.Context(), durable.KeyOf(kind, id), func(current *record) (*record, error) {
+			current.Unknown = []byte("{" + added + "}")
+			return current, nil
+		})
+		if err = errors.Join(err, f.Revoke(t.Context(), id)); err != nil {
+			t.Fatal(err)
+		}
+		if last := string(f.written[len(f.written)-1]); !strings.Contains(last, ","+added) || !strings.Contains(last, "revoked_at") {
+			t.Errorf("wrote %s", last)
+		}
+	})
+}
+
 func TestEndedTokensLeaveTheListAfterTheRetentionPeriod(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture) {
 		f.create(admin)

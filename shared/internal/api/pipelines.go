@@ -94,7 +94,8 @@ func (s *server) readOutput(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	page, err := s.Pipelines.Output(c.ctx, c.pipelineScope(), c.id, pipeline.OutputQuery{Cursor: paging.Cursor, Limit: paging.Limit, Wait: wait})
+	query := pipeline.OutputQuery{Cursor: paging.Cursor, Limit: paging.Limit, Wait: wait}
+	page, err := s.Pipelines.Output(c.ctx, c.pipelineScope(), c.id, query)
 	return reply{http.StatusOK, &page}, err
 }
 

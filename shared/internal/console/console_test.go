@@ -231,7 +231,8 @@ func onAPhone(t *testing.T, b *browser, s *service) {
 
 func TestTheConsoleIsServedWithoutATokenUnderAStrictPolicy(t *testing.T) {
 	s := start(t)
-	for path, contentType := range map[string]string{"/": "text/html", "/console/main.js": "text/javascript", "/console/base.css": "text/css"} {
+	files := map[string]string{"/": "text/html", "/console/main.js": "text/javascript", "/console/base.css": "text/css"}
+	for path, contentType := range files {
 		reply, err := http.Get(s.host.URL + path)
 		if err != nil {
 			t.Fatal(err)
