@@ -116,7 +116,8 @@ func (o *operation) choose(ctx context.Context, c *client.Client) (targets []tar
 
 func (o *operation) confirm(count string) error {
 	if !o.interactive || o.json {
-		return withHint(usagef("this would %s %s, and nothing was changed", o.verb, count), "Add --yes to go ahead, or --dry-run to list them all.")
+		return withHint(usagef("this would %s %s, and nothing was changed", o.verb, count),
+			"Add --yes to go ahead, or --dry-run to list them all.")
 	}
 	fmt.Fprintf(o.notes, "Really %s %s? [y/N] ", o.verb, count)
 	answer, err := bufio.NewReader(o.stdin).ReadString('\n')

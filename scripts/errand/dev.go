@@ -33,7 +33,7 @@ echo, fail, sleep, count, square, sum-squares and word-count, all version 1.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.dev(cmd.Context(), options, &python) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Addr, "addr", defaultAddr, "listen on `HOST:PORT`; port 0 picks a free one, and only loopback works without --auth")
+	flags.StringVar(&options.Addr, "addr", defaultAddr, "listen on `HOST:PORT`; port 0 picks a free one; loopback only without --auth")
 	flags.StringVar(&options.DataDir, "data", ".errand", "keep everything in `DIR`")
 	flags.DurationVar(&options.HeartbeatWindow, "heartbeat-window", 30*time.Second, "how long a worker may be silent; 0 turns heartbeats off")
 	flags.BoolVar(&options.Auth, "auth", false, "require tokens, and write an admin's to DIR/admin-token")

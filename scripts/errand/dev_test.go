@@ -19,7 +19,8 @@ func TestDevRefusesAFolderOrAPortThatIsInUse(t *testing.T) {
 	dir := t.TempDir()
 	c := startDev(t, "--data", dir)
 	c.run("", "dev", "--addr", "127.0.0.1:0", "--data", dir).want(t, exitFailure, "", dir)
-	c.run("", "dev", "--addr", strings.TrimPrefix(c.url, "http://"), "--data", t.TempDir()).want(t, exitFailure, "", "another port with --addr")
+	addr := strings.TrimPrefix(c.url, "http://")
+	c.run("", "dev", "--addr", addr, "--data", t.TempDir()).want(t, exitFailure, "", "another port with --addr")
 }
 
 func TestDevRefusesBadSettingsAsWrongUsage(t *testing.T) {
@@ -49,7 +50,8 @@ func TestATokenIsCreatedUsedListedAndRevoked(t *testing.T) {
 	c.ok("", "token", "revoke", spare.TokenID)
 	c.run("", "token", "revoke", "no-such-id").want(t, exitFailure, "", "errand token list")
 	list := c.ok("", "token", "list")
-	if len(spare.Queues) != 2 || !strings.Contains(list, "billing") || strings.Count(list, "revoked") != 1 || strings.Contains(list, spare.Secret) {
+	if len(spare.Queues) != 2 || !strings.Contains(list, "billing") ||
+		strings.Count(list, "revoked") != 1 || strings.Contains(list, spare.Secret) {
 		t.Errorf("got %+v and\n%s", spare, list)
 	}
 

@@ -31,7 +31,8 @@ func startDevProcess(t *testing.T) *devProcess {
 }
 
 func (d *devProcess) revive() {
-	cmd := exec.Command(os.Args[0], "dev", "--json", "--addr", strings.TrimPrefix(d.url, "http://"), "--data", d.dir, "--heartbeat-window", "1s")
+	addr := strings.TrimPrefix(d.url, "http://")
+	cmd := exec.Command(os.Args[0], "dev", "--json", "--addr", addr, "--data", d.dir, "--heartbeat-window", "1s")
 	output := newStream()
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), asErrand+"=1"), output, d.t.Output()
 	if err := cmd.Start(); err != nil {

@@ -64,7 +64,7 @@ func (f *filter) tasks(ctx context.Context, c *client.Client) iter.Seq2[task.Tas
 func (f *filter) listing() listing[task.Task] {
 	list := listing[task.Task]{
 		header: []string{"TASK", "STATE", "PROGRAM", "QUEUE", "CREATED", "DETAIL"},
-		none:   fmt.Sprintf("No task matches in the tenant %q and the namespace %q. --tenant and --namespace choose others.", f.tenant, f.namespace),
+		none:   fmt.Sprintf("No task matches in the tenant %q and the namespace %q; see --tenant and --namespace.", f.tenant, f.namespace),
 		row: func(t task.Task) []string {
 			row := []string{t.TaskID, string(t.State), t.Program.String(), t.Queue, display.Time(t.CreatedAt), taskDetail(t)}
 			if f.allTenants {

@@ -60,9 +60,15 @@ func checkItem(file string, line input.Line, index, totalBytes int) error {
 	if totalBytes > maxItemsBytes {
 		return withHint(lineError{file, line.Number, fmt.Errorf("the items of a fan-out are at most %d bytes in all", maxItemsBytes)}, split)
 	}
-	if syntax := line.Syntax(); syntax != nil {
+	syntax := line.Syntax()
+	switch {
+	case syntax == nil:
+		return nil
+	case index == 0 && line.LeavesValueOpen():
 		return withHint(lineError{file, line.Number, syntax},
-			nothingStarted+" Each line must be one whole JSON value, with text in double quotes and no comma after it.")
+			nothingStarted+" The file must be JSON Lines, not an array or indented JSON: put each item whole on a line of its own.")
+	default:
+		return withHint(lineError{file, line.Number, syntax},
+			nothingStarted+" Each line must be one JSON value, with text in double quotes and no comma after it.")
 	}
-	return nil
 }

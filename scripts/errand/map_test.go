@@ -43,7 +43,7 @@ func TestABadListIsRefusedWithItsPositionBeforeAnyMemberStarts(t *testing.T) {
 	for items, cause := range map[string]string{
 		"\n \n":                             "is empty",
 		"1\n\napple\n":                      "line 3, column 1: not valid JSON",
-		"[\n1,\n2\n]":                       "line 1, column 2: the JSON value is cut short",
+		"[\n1,\n2\n]":                       "not an array or indented JSON",
 		"1\n1,5\n":                          "line 2, column 2: more text follows",
 		"1\n\n{\"n\":18446744073709551616}": `line 3: invalid_input at "/n"`,
 

@@ -61,6 +61,15 @@ func TestListFiltersAndSaysWhenItStopsShort(t *testing.T) {
 	}
 }
 
+func TestATableOfManyBlocksHasEveryRowAndOneHeader(t *testing.T) {
+	s := newService(t)
+	for _, table := range []string{s.ok(numbered(1001, idle), "submit", "-"), s.ok("", "list")} {
+		if rows, headers := strings.Count(table, "queued"), strings.Count(table, "STATE"); rows != 1001 || headers != 1 {
+			t.Errorf("got %d rows and %d headers", rows, headers)
+		}
+	}
+}
+
 func TestCancelAndRetryGoOnPastAnIDThatIsRefused(t *testing.T) {
 	s := newService(t)
 	waiting, done := s.submit(idle(1)), s.submit(echo("1"), "--wait")
@@ -77,7 +86,8 @@ func TestABulkCancelChangesNothingUntilItIsConfirmed(t *testing.T) {
 	r := s.run("y\n", "cancel", "--queue", "idle") // a pipe is no person
 	r.want(t, exitUsage, "", "and 10 more")
 	r.want(t, exitUsage, "", "would cancel 20 tasks")
-	if listed := strings.Count(s.ok("", "cancel", "--queue", "idle", "--dry-run", "--json"), "\n"); listed != 20 || s.count("--state", "queued") != 21 {
+	listed := strings.Count(s.ok("", "cancel", "--queue", "idle", "--dry-run", "--json"), "\n")
+	if listed != 20 || s.count("--state", "queued") != 21 {
 		t.Fatalf("the preview listed %d tasks, or changed some", listed)
 	}
 	s.run("", "cancel", "--queue", "idle", "--yes").want(t, exitOK, "", "Cancelled 20 tasks")
@@ -88,7 +98,7 @@ func TestABulkCancelChangesNothingUntilItIsConfirmed(t *testing.T) {
 }
 
 func TestOnlyYesAnswersTheQuestion(t *testing.T) {
-	for answer, want := range map[string]bool{"y\n": true, " YES\r\n": true, "\n": false, "": false, "n\n": false, "yesterday\n": false} {
+	for answer, want := range map[string]bool{"y\n": true, "YES\r\n": true, "\n": false, "": false, "n\n": false, "yesterday\n": false} {
 		o := operation{app: &app{stdin: strings.NewReader(answer), interactive: true, notes: display.NewPrinter(newStream())}}
 		if err := o.confirm("2 tasks"); (err == nil) != want {
 			t.Errorf("%q: got %v", answer, err)

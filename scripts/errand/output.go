@@ -16,6 +16,15 @@ func (a *app) notef(format string, args ...any) {
 	}
 }
 
+// warnf says what the user should know, though the command goes on.
+func (a *app) warnf(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); a.json {
+		a.notes.JSON(map[string]string{"warning": text})
+	} else {
+		a.notes.Linef("%s", text)
+	}
+}
+
 // listing is how a list looks to a person.
 type listing[T any] struct {
 	header []string
@@ -36,6 +45,9 @@ func printList[T any](a *app, items iter.Seq2[T, error], list listing[T]) error 
 			a.out.JSON(item)
 		} else {
 			table.Row(list.row(item)...)
+		}
+		if table.Full() {
+			table.Flush()
 		}
 	}
 	if empty {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -108,15 +107,6 @@ func (o *outputReader) noteHalt() {
 	if halt := o.pipeline.Error; halt != nil && halt.HaltID != o.notedHalt {
 		o.notedHalt = halt.HaltID
 		o.warnf("%s", haltSummary(halt))
-	}
-}
-
-// warnf says what the user should know, though the command goes on.
-func (a *app) warnf(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); a.json {
-		a.notes.JSON(map[string]string{"warning": text})
-	} else {
-		a.notes.Linef("%s", text)
 	}
 }
 

@@ -112,7 +112,8 @@ func TestAnInterruptEndsAWaitForStandardInput(t *testing.T) {
 		interrupt()
 	}()
 	var stderr strings.Builder
-	if code := run(ctx, []string{"canonical", "-"}, stdin, io.Discard, &stderr); code != exitFailure || stderr.String() != "errand: interrupted\n" {
+	code := run(ctx, []string{"canonical", "-"}, stdin, io.Discard, &stderr)
+	if code != exitFailure || stderr.String() != "errand: interrupted\n" {
 		t.Errorf("got exit %d and %q", code, &stderr)
 	}
 }

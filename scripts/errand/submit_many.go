@@ -131,6 +131,10 @@ func (b *batcher) show(s submitted) {
 		kind = "new"
 	}
 	b.table.Row(strconv.Itoa(s.Line), s.TaskID, kind, string(s.State), taskDetail(s.Task))
+	if b.table.Full() {
+		b.bar.Clear()
+		b.table.Flush()
+	}
 }
 
 func (b *batcher) summarise() {
@@ -142,9 +146,10 @@ func (b *batcher) summarise() {
 }
 
 func (b *batcher) awaitAll(ctx context.Context) error {
-	w := &watcher{app: b.app, client: b.client, bar: b.notes.Progress("waiting", len(b.awaited))}
+	b.bar = b.notes.Progress("waiting", len(b.awaited))
+	w := &watcher{app: b.app, client: b.client, bar: b.bar}
 	defer b.table.Flush()
-	defer w.bar.Clear()
+	defer b.bar.Clear()
 	ended, unsuccessful := 0, 0
 	wait := func(r receipt) (task.Task, error) { return w.await(ctx, r.id) }
 	err := callEach(b.awaited, wait, func(r receipt, t task.Task, err error) error {
@@ -155,10 +160,10 @@ func (b *batcher) awaitAll(ctx context.Context) error {
 			unsuccessful++
 		}
 		if b.json && b.out.IsTerminal() {
-			w.bar.Clear()
+			b.bar.Clear()
 		}
 		b.show(submitted{t, r.line, r.created})
-		w.bar.Set(ended)
+		b.bar.Set(ended)
 		return nil
 	})
 	if err == nil && unsuccessful > 0 {

@@ -41,7 +41,8 @@ func TestCanonicalPrintsExactlyTheBytesThatAreHashed(t *testing.T) {
 func TestASubmissionIsTheSameTaskHoweverItsFileWasSaved(t *testing.T) {
 	s, plain := newService(t), echo(`"é"`)
 	id := s.submit(plain)
-	for _, text := range []string{"\ufeff" + plain, "\n\n" + plain + " \n", strings.ReplaceAll(plain, ",", ",\r\n\t"), strings.TrimSpace(plain)} {
+	spread := strings.ReplaceAll(plain, ",", ",\r\n\t")
+	for _, text := range []string{"\ufeff" + plain, "\n\n" + plain + " \n", spread, strings.TrimSpace(plain)} {
 		s.run("", "submit", writeFile(t, text)).want(t, exitOK, id, "does not run again")
 	}
 }
@@ -105,7 +106,8 @@ func TestBadLinesAreReportedByNumberAndTheFileCanBeRunAgain(t *testing.T) {
 	bad := map[int]string{2: "{oops\n", 3: "\n", count: strings.Replace(good(count), "queue", "Queue", 1)}
 	first := s.run(numbered(count, func(n int) string { return cmp.Or(bad[n], good(n)) }), "submit", "-", "--json")
 	first.want(t, exitFailure, "", "2 lines of 501 refused")
-	if reports := decodeLines[errorReport](t, first.stderr); reports[0].Line != 2 || reports[1].Line != count || reports[1].Pointer != "/Queue" {
+	reports := decodeLines[errorReport](t, first.stderr)
+	if reports[0].Line != 2 || reports[1].Line != count || reports[1].Pointer != "/Queue" {
 		t.Errorf("got %+v", reports)
 	}
 
@@ -123,7 +125,7 @@ func TestBadLinesAreReportedByNumberAndTheFileCanBeRunAgain(t *testing.T) {
 func TestAFileThatIsNotSubmissionsIsRefusedWithItsCause(t *testing.T) {
 	s, spread := newService(t), strings.ReplaceAll(echo("1"), ",", ",\n")
 	for text, cause := range map[string]string{
-		" \n":                         "holds no submission",
+		"\n\t\n":                      "holds no submission",
 		"[\n" + echo("1") + "]":       "no brackets",
 		spread + spread:               "line 9, column 1: more text follows",
 		`{"data":` + "\n" + echo("1"): "read as one submission that starts on line 1",

@@ -142,13 +142,14 @@ func (a *app) awaitOne(ctx context.Context, c *client.Client, t task.Task) (task
 
 // verdict is nil for a task that succeeded.
 func verdict(t task.Task) error {
-	switch {
-	case t.State == task.Succeeded:
+	hint := fmt.Sprintf(`"errand retry %s" runs it again.`, t.TaskID)
+	switch t.State {
+	case task.Succeeded:
 		return nil
-	case t.State == task.Cancelled:
-		return withHint(errors.New("the task was cancelled"), fmt.Sprintf(`"errand retry %s" runs it again.`, t.TaskID))
+	case task.Cancelled:
+		return withHint(errors.New("the task was cancelled"), hint)
 	default:
-		return withHint(fmt.Errorf("the task failed: %s", failureText(t.Error)), fmt.Sprintf(`"errand retry %s" runs it again.`, t.TaskID))
+		return withHint(fmt.Errorf("the task failed: %s", failureText(t.Error)), hint)
 	}
 }
 

@@ -66,7 +66,8 @@ To stop it, its process group gets SIGTERM, and SIGKILL 10 seconds later.`,
 			return blameFlags(w.Run(ctx))
 		}),
 	}
-	cmd.Flags().StringVar(&options.Queue, "queue", cmp.Or(os.Getenv("ERRAND_QUEUE"), defaultName), "the `QUEUE` to serve; ERRAND_QUEUE sets the default")
+	cmd.Flags().StringVar(&options.Queue, "queue", cmp.Or(os.Getenv("ERRAND_QUEUE"), defaultName),
+		"the `QUEUE` to serve; ERRAND_QUEUE sets the default")
 	countFlag(cmd, &options.Concurrency, "concurrency", "run at most `N` commands at once (default: one for each CPU)")
 	programFlag(cmd, "take only tasks of `ID@VERSION`; repeatable (default: every program)", func(p task.Program) { programs[p] = true })
 	return cmd

@@ -19,7 +19,8 @@ func TestACommandGetsItsDataAndIDsAndItsOutputIsTheResult(t *testing.T) {
 	s.serve(`printf '[%s,"%s"]' "$(cat)" "$ERRAND_TASK_ID $ERRAND_RUN_ID $ERRAND_ORDINAL $ERRAND_ATTEMPT ` +
 		`$ERRAND_PROGRAM_ID@$ERRAND_PROGRAM_VERSION $ERRAND_TENANT_ID/$ERRAND_NAMESPACE/$ERRAND_QUEUE $ERRAND_CORRELATION_KEY"`)
 	done := s.get(s.submit(strings.Replace(submissionTo("shell", "show", bigIDs), "{", `{"correlation_key":"$(id); *",`, 1)), "--wait")
-	if want := fmt.Sprintf(`[%s,"%s %s 0 1 show@1 default/default/shell $(id); *"]`, bigIDs, done.TaskID, done.RunID); string(done.Result) != want {
+	want := fmt.Sprintf(`[%s,"%s %s 0 1 show@1 default/default/shell $(id); *"]`, bigIDs, done.TaskID, done.RunID)
+	if string(done.Result) != want {
 		t.Errorf("got %s, want %s", done.Result, want)
 	}
 }

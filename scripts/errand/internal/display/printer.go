@@ -93,11 +93,17 @@ func (t *Table) Field(name, value string) {
 	}
 }
 
-// Flush writes the table.
+// Full reports whether it is time to Flush a table that may have no end.
+func (t *Table) Full() bool {
+	const blockRows = 1000
+	return len(t.rows) >= blockRows
+}
+
+// Flush writes the rows so far, lined up with each other, and the header only once.
 func (t *Table) Flush() {
 	const gapColumns = 2
 	if len(t.rows) > 0 && len(t.header) > 0 {
-		t.rows = append([][]string{t.header}, t.rows...)
+		t.rows, t.header = append([][]string{t.header}, t.rows...), nil
 	}
 	// Writes to a buffer cannot fail, and the printer keeps its own error.
 	var text bytes.Buffer

@@ -1,6 +1,7 @@
 package display
 
 import (
+	"io"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -9,12 +10,14 @@ import (
 const (
 	redrawInterval = 100 * time.Millisecond
 	barColumns     = 24
+	eraseLine      = "\r\x1b[K"
 )
 
 // Progress is a progress bar. Off a terminal it shows nothing. Errors in
 // drawing it are not worth failing a command for, and are dropped.
 type Progress struct {
-	bar *progressbar.ProgressBar
+	bar     *progressbar.ProgressBar
+	printer *Printer
 }
 
 // Progress starts a bar that counts up to total, or a spinner if total is 0.
@@ -25,7 +28,7 @@ func (p *Printer) Progress(label string, total int) *Progress {
 	if total == 0 {
 		total = -1 // the library's "unknown"
 	}
-	return &Progress{bar: progressbar.NewOptions(total,
+	return &Progress{printer: p, bar: progressbar.NewOptions(total,
 		progressbar.OptionSetWriter(p),
 		progressbar.OptionSetDescription(Text(label)),
 		progressbar.OptionSetWidth(barColumns),
@@ -55,6 +58,7 @@ func (p *Progress) Label(label string) {
 // printing a line, and at the end.
 func (p *Progress) Clear() {
 	if p.bar != nil {
-		_ = p.bar.Clear()
+		// The library's own way would leave what the terminal has echoed, such as ^C.
+		_, _ = io.WriteString(p.printer, eraseLine)
 	}
 }
