@@ -37,10 +37,10 @@ type call struct {
 }
 
 type reply struct {
-	url        string
-	status     int
-	retryAfter string
-	body       []byte
+	url    string
+	status int
+	header http.Header
+	body   []byte
 }
 
 // post makes a call whose body is value. Unlike encoding/json, the encoder
@@ -141,7 +141,7 @@ func (c *Client) try(ctx context.Context, request call) (reply, error) {
 	defer response.Body.Close()
 	c.answered.Store(true)
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	return reply{url: c.url, status: response.StatusCode, retryAfter: response.Header.Get("Retry-After"), body: body}, err
+	return reply{url: c.url, status: response.StatusCode, header: response.Header, body: body}, err
 }
 
 // setQuery sets a parameter unless its value is empty.

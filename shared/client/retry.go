@@ -39,7 +39,7 @@ func (c *Client) send(ctx context.Context, request call) (reply, error) {
 		default:
 			again, err = mayRepeat(request, r.status), r.refusal()
 		}
-		asked := retryAfter(r.retryAfter)
+		asked := retryAfter(r.header.Get("Retry-After"))
 		if !again || tries == maxTries || asked > maxRetryAfter {
 			return reply{}, err
 		}
