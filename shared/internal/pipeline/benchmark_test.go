@@ -38,10 +38,10 @@ func payments(number int) process.Batch {
 	return batch
 }
 
-// BenchmarkAccountMonitor times rows from one HTTP client to their commit on disk, in
+// BenchmarkPipeline times rows from one HTTP client to their commit on disk, in
 // the service that "errand dev" runs. An operation is a million rows. CPU time and
 // memory are those of the whole process, client included, so run it alone.
-func BenchmarkAccountMonitor(b *testing.B) {
+func BenchmarkPipeline(b *testing.B) {
 	const batches = 1_000_000 / batchRows
 	check := func(err error) {
 		b.Helper()

@@ -68,3 +68,26 @@ func TestWhileCallsFailBeforeAndAfterLandingTheOutputIsTheModels(t *testing.T) {
 		}
 	}
 }
+
+func TestACommitWhoseReplyIsLostCountsOnceThoughABatchFollowsIt(t *testing.T) {
+	onBoth(t, probe(), func(t *testing.T, w *world) {
+		w.send(rows(row("a", "add", 60, 1)))
+		run := w.claim()
+		w.send(rows(row("b", "read", 0, 1))) // With this one waiting, the lease outlives the commit.
+		w.fault = func(call porttest.Call, do func() error) error {
+			if call.Op != porttest.OpTransact {
+				return do()
+			}
+			w.check(do())
+			w.restart()
+			w.send(rows(row("a", "add", 50, 2)))
+			return errors.New("the connection broke")
+		}
+		for more := true; more; {
+			var err error
+			more, err = run.Step(w.ctx)
+			w.check(err)
+		}
+		w.expect("a add absent", "b read absent", "a add 60")
+	})
+}

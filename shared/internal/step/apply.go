@@ -112,7 +112,8 @@ func (m *Machine) nextHolding(held holding, c *call) (next holding, fault *Fault
 	if next.state, fault = mutate(held.state, c.result.Mutation); fault != nil {
 		return next, fault
 	}
-	timers := append(m.timers[:0], held.timers...)
+	m.timers = append(m.timers[:0], held.timers...)
+	timers := m.timers
 	var fired timer
 	if c.event.isTimer() {
 		i, _ := findTimer(timers, c.event.alarm.name)

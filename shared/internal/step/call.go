@@ -25,10 +25,14 @@ type call struct {
 // fires before them. That timer is then answered alone, ahead of the rest, and
 // its key is not among them, because its key's turn has just passed.
 func (m *Machine) ask(ctx context.Context, batch *Batch, limit int) error {
+	var calls []call
 	if len(m.answered) > 0 {
-		limit = 1
+		calls = m.plan(nil, batch, 1)
+	} else {
+		m.calls = m.plan(m.calls[:0], batch, min(int64(limit), m.limits.MaxBatchRows))
+		calls = m.calls
 	}
-	calls, err := m.answer(ctx, batch, m.plan(batch, min(int64(limit), m.limits.MaxBatchRows)))
+	calls, err := m.answer(ctx, batch, calls)
 	if err != nil {
 		return err
 	}
@@ -36,12 +40,11 @@ func (m *Machine) ask(ctx context.Context, batch *Batch, limit int) error {
 	return nil
 }
 
-// plan lists the activations to come, up to the first that repeats a key or
+// plan appends to an empty list the activations to come, up to the first that repeats a key or
 // begins a further step of timers.
-func (m *Machine) plan(batch *Batch, limit int64) []call {
+func (m *Machine) plan(calls []call, batch *Batch, limit int64) []call {
 	clear(m.planned)
 	ahead := m.cursor()
-	calls := make([]call, 0, min(limit, int64(len(batch.Rows)-ahead.row)))
 	callbacks := m.position.Callbacks % m.limits.MaxTimerCallbacksPerStep
 	for int64(len(calls)) < limit {
 		next, found := ahead.seek(batch, m.state)
@@ -118,7 +121,8 @@ func (m *Machine) search(ctx context.Context, batch *Batch, calls []call, failur
 
 func (m *Machine) activations(batch *Batch, calls []call) ([]process.Activation, error) {
 	const typicalKeyBytes = 32
-	activations := make([]process.Activation, len(calls))
+	m.asked = slices.Grow(m.asked[:0], len(calls))
+	activations := m.asked[:len(calls)]
 	keys := make([]byte, 0, len(calls)*typicalKeyBytes)
 	for i := range calls {
 		c := &calls[i]

@@ -60,6 +60,8 @@ type Machine struct {
 	// Buffers that are reused.
 	planned map[string]struct{}
 	timers  []timer
+	calls   []call
+	asked   []process.Activation
 }
 
 // NewMachine returns a machine that changes state, starting from position.
@@ -83,10 +85,11 @@ func (m *Machine) Applied() int { return m.applied }
 // OutputBytes returns the size of the output that has not been taken.
 func (m *Machine) OutputBytes() int { return len(m.output) }
 
-// TakeOutput returns the rows put out since the last call, each followed by a newline.
+// TakeOutput returns the rows put out since the last call, each followed by a
+// newline. The bytes last until the next Advance.
 func (m *Machine) TakeOutput() (lines []byte, rows int) {
 	lines, rows = m.output, m.outputRows
-	m.output, m.outputRows = nil, 0
+	m.output, m.outputRows = m.output[:0], 0
 	return lines, rows
 }
 
