@@ -79,6 +79,7 @@ func Start(config Config) (*Host, error) {
 		ReadTimeout:       readTimeout,
 		IdleTimeout:       idleTimeout,
 	}
+	closeUnusedOnShutdown(h.server)
 	h.running.Go(func() {
 		if err := h.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			b.Log.Error("the service has stopped listening", "error", err)
@@ -92,6 +93,27 @@ func Start(config Config) (*Host, error) {
 		h.running.Go(func() { h.keepSweeping(ctx, class, config.SweepEvery) })
 	}
 	return h, nil
+}
+
+// closeUnusedOnShutdown saves the five seconds that Shutdown would wait for a
+// connection that a client has opened ahead of need.
+func closeUnusedOnShutdown(server *http.Server) {
+	var mu sync.Mutex
+	unused := map[net.Conn]bool{}
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		mu.Lock()
+		defer mu.Unlock()
+		if unused[conn] = true; state != http.StateNew {
+			delete(unused, conn)
+		}
+	}
+	server.RegisterOnShutdown(func() {
+		mu.Lock()
+		defer mu.Unlock()
+		for conn := range unused {
+			conn.Close()
+		}
+	})
 }
 
 func (h *Host) keepSweeping(ctx context.Context, class durable.Class, every time.Duration) {
