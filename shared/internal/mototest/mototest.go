@@ -3,10 +3,13 @@
 package mototest
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path"
 	"strings"
@@ -65,11 +68,13 @@ func Create(ctx context.Context) (*Deployment, error) {
 			Region:       "us-east-1",
 			BaseEndpoint: &endpoint,
 			Credentials:  credentials.NewStaticCredentialsProvider("testing", "testing", ""),
-			HTTPClient:   awshttp.NewBuildableClient(),
+			HTTPClient:   wholeBodies{awshttp.NewBuildableClient()},
 		},
 		Resources: cloud.Resources{Table: name, Bucket: name, Queues: map[string]cloud.QueueURLs{}},
 	}
-	if _, err := dynamodb.NewFromConfig(d.AWS).CreateTable(ctx, tableDefinition(name)); err != nil {
+	_, err := dynamodb.NewFromConfig(d.AWS).CreateTable(ctx, tableDefinition(name))
+	// The name is new, so a table that has it comes from a request that the SDK sent twice.
+	if _, resent := errors.AsType[*types.ResourceInUseException](err); err != nil && !resent {
 		return nil, err
 	}
 	if _, err := s3.NewFromConfig(d.AWS).CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &name}); err != nil {
@@ -83,6 +88,22 @@ func Create(ctx context.Context) (*Deployment, error) {
 		d.Queues[queue] = cloud.QueueURLs{Messages: *created.QueueUrl}
 	}
 	return d, nil
+}
+
+// wholeBodies gives the transport its own copy of a request's body. The SDK closes
+// the original once a reply begins, and a transport that is still at it then drops
+// the connection. The resend would upset tests that count calls or messages.
+type wholeBodies struct{ next aws.HTTPClient }
+
+func (c wholeBodies) Do(request *http.Request) (*http.Response, error) {
+	if request.ContentLength > 0 {
+		body, err := io.ReadAll(request.Body)
+		if err != nil {
+			return nil, err
+		}
+		request.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	return c.next.Do(request)
 }
 
 func tableDefinition(name string) *dynamodb.CreateTableInput {
