@@ -44,6 +44,7 @@ func (c *Client) SendBatch(ctx context.Context, id string, batch process.Batch, 
 	if err == nil && receipt.Sequence == 0 {
 		return process.Receipt{}, r.unexpected()
 	}
+	receipt.Repeated = r.header.Get("Idempotent-Replayed") == "true"
 	return receipt, err
 }
 
