@@ -114,7 +114,8 @@ func (in *ingestion) check(ctx context.Context, h *head, batch process.Batch) er
 		return err
 	}
 	if int64(len(batch.Rows)) > b.Limits.MaxInputRows {
-		return task.ErrInvalidInput.Problemf("the batch has %d rows, and max_input_rows is %d", len(batch.Rows), b.Limits.MaxInputRows).At("/rows")
+		return task.ErrInvalidInput.Problemf("the batch has %d rows, and max_input_rows is %d",
+			len(batch.Rows), b.Limits.MaxInputRows).At("/rows")
 	}
 	in.batch = &step.Batch{Rows: make([]row.Row, len(batch.Rows)), WatermarkUS: batch.WatermarkUS, LatenessUS: batch.LatenessUS}
 	size, limit := int64(0), min(b.Limits.MaxInputBytes, maxInputBytes)

@@ -82,7 +82,8 @@ func (h *head) lacking(b *binding) string {
 // List returns a page of one scope's pipelines, newest first and without their manifests.
 func (s *Service) List(ctx context.Context, scope Scope, limit int, cursor string) (task.Page[process.Pipeline], error) {
 	page := task.Page[process.Pipeline]{Items: []process.Pipeline{}}
-	entries, more, err := s.backend.List(ctx, port.IndexList, listName(scope.TenantID, scope.Namespace), cursor, cmp.Or(limit, defaultListLimit))
+	name := listName(scope.TenantID, scope.Namespace)
+	entries, more, err := s.backend.List(ctx, port.IndexList, name, cursor, cmp.Or(limit, defaultListLimit))
 	if err != nil {
 		return page, err
 	}

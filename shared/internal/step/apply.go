@@ -100,7 +100,8 @@ func (m *Machine) emit(c *call, activationUS int64, used *Usage) *Fault {
 		if fault := checkLimit("max_output_bytes", m.limits.MaxOutputBytes, used.Bytes, after.Bytes); fault != nil {
 			return fault
 		}
-		output, *used = append(longer, '\n'), after
+		longer = append(longer, '\n')
+		output, *used = longer, after
 	}
 	m.output = output
 	m.outputRows += len(c.result.Rows)

@@ -29,7 +29,7 @@ type Usage struct {
 }
 
 // Fault is why an activation cannot be applied. The machine stands just before it.
-type Fault struct {
+type Fault struct { //nolint:errname // It is a halt to record as much as an error.
 	Code    process.HaltCode
 	Message string
 	// Row is the row's index, or Timer is the timer's name.
@@ -125,7 +125,7 @@ func (m *Machine) Advance(ctx context.Context, batch *Batch, limit int) (done bo
 // row still raises the watermark, and a skipped timer is removed.
 func (m *Machine) Skip(batch *Batch) {
 	if next, found := m.seek(batch); found {
-		m.apply(batch, &call{event: next}) // An empty result grows nothing, so it breaks no rule.
+		_ = m.apply(batch, &call{event: next}) // An empty result grows nothing, so it breaks no rule.
 	}
 }
 
