@@ -23,7 +23,9 @@ func (e *Engine) Members(ctx context.Context, scope Scope, id string, state task
 }
 
 // LeaseMembers is Members for the worker that holds the task's lease.
-func (e *Engine) LeaseMembers(ctx context.Context, lease Lease, id string, state task.State, paging Paging) (task.Page[task.Member], error) {
+func (e *Engine) LeaseMembers(
+	ctx context.Context, lease Lease, id string, state task.State, paging Paging,
+) (task.Page[task.Member], error) {
 	if lease.key != taskKey(id) {
 		return task.Page[task.Member]{}, notFound(id)
 	}
