@@ -36,6 +36,8 @@ type audit struct {
 	leases   map[string]bool
 	// changed rings at each change of state.
 	changed bell
+	// lastChange is the latest changedAt of any task or pipeline.
+	lastChange time.Duration
 
 	// stream is the latest life of the pipeline, and streamChanged rings at each write of it.
 	stream        *stream
@@ -166,16 +168,17 @@ func (a *audit) noteChange(u *unit, wasBusy bool) {
 		a.failf("stalled: %s waited for %v, though no message was lost", u.name, idle)
 	}
 	f.changedAt = max(f.changedAt, a.now, u.notBefore)
+	a.lastChange = max(a.lastChange, f.changedAt)
 	a.ringAll(&a.changed)
 }
 
 func (a *audit) checkAllEnded() {
 	if s := a.stream; s != nil && !s.deleted {
-		a.failf("stranded: the pipeline has %d batches to do, and nothing more will happen", s.status.Lag)
+		a.failf("stranded: the pipeline leaves %d batches undone for ever", s.status.Lag)
 	}
 	for _, f := range a.families {
 		if f.task.busy() {
-			a.failf("stranded: %s is %s, and nothing more will happen", f.task.name, f.task.state)
+			a.failf("stranded: %s stays %s for ever", f.task.name, f.task.state)
 		}
 	}
 }

@@ -138,7 +138,7 @@ func (a *audit) follow(s *stream, record port.Record) {
 	if idle := a.now - s.changedAt; was.Lag > 0 && idle > maxIdle && !a.lostMail {
 		a.failf("stalled: the pipeline waited for %v, though no message was lost", idle)
 	}
-	s.changedAt = a.now
+	s.changedAt, a.lastChange = a.now, max(a.lastChange, a.now)
 	if now.OutputRows != was.OutputRows {
 		var rows []string
 		rows, s.cursor = a.readOutput(s, s.cursor)

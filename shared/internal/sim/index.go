@@ -66,9 +66,8 @@ func (x *dueIndex) move(key, place port.Key) {
 		x.shards[old.Partition] = slices.DeleteFunc(x.shards[old.Partition], func(e port.Entry) bool { return e.Key == key })
 	}
 	if x.places[key] = place; place != (port.Key{}) {
-		shard := append(x.shards[place.Partition], port.Entry{Sort: place.Sort, Key: key})
-		slices.SortFunc(shard, func(a, b port.Entry) int { return strings.Compare(a.Sort, b.Sort) })
-		x.shards[place.Partition] = shard
+		x.shards[place.Partition] = append(x.shards[place.Partition], port.Entry{Sort: place.Sort, Key: key})
+		slices.SortFunc(x.shards[place.Partition], func(a, b port.Entry) int { return strings.Compare(a.Sort, b.Sort) })
 	}
 }
 

@@ -54,7 +54,8 @@ func (a *actor) checkProgress(f *family) {
 		return err
 	})
 	if got := view.FanOut; err == nil && running != nil && running == f.task.fanOut &&
-		(got.Pending < 0 || got.Active > running.limit || got.Succeeded > running.count(task.Succeeded) || got.Failed > running.count(task.Failed)) {
+		(got.Pending < 0 || got.Active > running.limit ||
+			got.Succeeded > running.count(task.Succeeded) || got.Failed > running.count(task.Failed)) {
 		a.failf("wrong counts: %s shows %+v", f.task.name, *got)
 	}
 }

@@ -30,6 +30,7 @@ const (
 const (
 	maxSteps = 500_000
 	maxTries = 300
+	maxQuiet = 10 * 24 * time.Hour
 )
 
 var (
@@ -88,7 +89,8 @@ func (w *world) play() {
 		}
 	}()
 	for steps := 0; w.violation == nil && w.step(); steps++ {
-		if steps == maxSteps {
+		if w.now > w.audit.lastChange+maxQuiet || steps == maxSteps {
+			w.audit.checkAllEnded()
 			w.failf("endless: the run goes on after %d steps", steps)
 		}
 	}

@@ -26,7 +26,7 @@ const (
 
 var (
 	seeds  = flag.Uint64("seeds", usualSeeds, "run the seeds from 1 to this")
-	replay = flag.Uint64("seed", 0, "run only this seed, and print its trace")
+	replay = flag.Uint64("seed", 0, "run only this seed, and print its trace (with -v, if it passes)")
 )
 
 func TestSimulationKeepsEveryPromiseUnderFaults(t *testing.T) {
@@ -41,7 +41,8 @@ func TestSimulationKeepsEveryPromiseUnderFaults(t *testing.T) {
 		seed := slices.Min(failures[kind])
 		trace, err := traceOf(seed)
 		lines := strings.SplitAfter(trace, "\n")
-		t.Errorf("%d of %d seeds fail as %q. The first, seed %d, ends:\n%s\n%v\nReplay it: go test ./shared/internal/sim -run Simulation -args -seed %d",
+		t.Errorf("%d of %d seeds fail as %q. The first, seed %d, ends:\n%s\n%v\n"+
+			"Replay it: go test ./shared/internal/sim -run Simulation -args -seed %d",
 			len(failures[kind]), *seeds, kind, seed, strings.Join(lines[max(len(lines)-shownLines, 0):], ""), err, seed)
 	}
 	for name, count := range tally.All() {
@@ -54,7 +55,7 @@ func TestSimulationKeepsEveryPromiseUnderFaults(t *testing.T) {
 
 // runSeeds returns the failing seeds by the kind of their violation.
 func runSeeds(last uint64) (sim.Tally, map[string][]uint64) {
-	// Little stays live, so the usual setting would spend a third of the time collecting.
+	// Little stays live, so the usual setting would collect far too often.
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	total, failures := sim.NewTally(), map[string][]uint64{}
 	var next atomic.Uint64
