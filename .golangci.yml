@@ -45,6 +45,8 @@ linters:
         path-except: ^shared/(internal/(canon|field|identity|request|row|rules|step)|task|process)/
       - linters: [forbidigo]
         path: _test\.go$
+      - linters: [staticcheck]
+        text: SA5008.*embed # A tag option of our JSON library that staticcheck does not know.
 
   settings:
     forbidigo:
