@@ -43,7 +43,7 @@ func (b *bench) apiBinary(ctx context.Context) ([]row, error) {
 		verdict: judge(megabytes < 25 && median(millis) < 50 && calls == 0),
 		notes: []string{
 			"The size is that of the deployed build, for linux/arm64.",
-			fmt.Sprintf("The time is the median of %d starts of this machine's build, up to its reply to GET /healthz on a local runtime API.", starts),
+			fmt.Sprintf("The time is the median of %d starts of this machine's build, up to its reply to GET /healthz.", starts),
 		},
 	}}, nil
 }

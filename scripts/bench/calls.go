@@ -38,7 +38,7 @@ func (u usage) minus(v usage) usage {
 }
 
 func (u usage) String() string {
-	return fmt.Sprintf("%.3g write units, %.3g read units, %.3g calls", u.writeUnits, u.readUnits, u.calls)
+	return fmt.Sprintf("write units %.3g, read units %.3g, calls %.3g", u.writeUnits, u.readUnits, u.calls)
 }
 
 func (b *bench) calls(ctx context.Context) ([]row, error) {

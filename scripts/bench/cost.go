@@ -66,7 +66,7 @@ func (b *bench) idleCost(ctx context.Context) (row, error) {
 		result: fmt.Sprintf("$%.2f", charges.total()), target: "at most $3", verdict: judge(charges.total() <= 3),
 		notes: []string{
 			charges.String(),
-			fmt.Sprintf("A sweep every %d s logs %d bytes and takes %s.", sweepSeconds, sweepLogBytes, sweep),
+			fmt.Sprintf("A sweep every %d s logs %d bytes, and uses: %s.", sweepSeconds, sweepLogBytes, sweep),
 			fmt.Sprintf("Lambda keeps %d polls of %d s open. There are %d metrics and %d alarms.", idlePollers, pollSeconds, metricSeries, alarms),
 			"The dashboard is taken to be one of an account's three free ones. Otherwise it adds $3, or NoDashboard leaves it out.",
 		},

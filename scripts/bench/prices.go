@@ -52,7 +52,7 @@ func assumptions() []string {
 		fmt.Sprintf("  Logs $%.2f a GB; a metric $%.2f and an alarm $%.2f a month. No free tier.", logBytePrice*1000, metricPrice, alarmPrice),
 		fmt.Sprintf("Every function has %.1f GB. It runs %.0f ms an invocation and waits %.0f ms a call (%.0f ms for S3), as if none overlapped.",
 			functionGB, invocationSeconds*1000, callSeconds*1000, s3CallSeconds*1000),
-		fmt.Sprintf("Lambda makes %d SQS requests for each batch of messages. An HTTP request logs %d bytes.", sqsRequestsPerBatch, accessLogBytes),
+		fmt.Sprintf("Lambda makes %d SQS requests a batch. An HTTP request logs %d bytes.", sqsRequestsPerBatch, accessLogBytes),
 		"Left out: the handler's own time, reading results, data transfer, storage and backups, KMS, and X-Ray's sampled traces.",
 	}
 }

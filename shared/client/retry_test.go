@@ -119,7 +119,8 @@ func TestTheContextEndsAPauseAndTheErrorKeepsBothCauses(t *testing.T) {
 		defer cancel()
 		c, s := scripted(t, refusal(task.ErrThrottled, "Retry-After", "30"))
 		_, err := c.Get(ctx, taskID)
-		if took := time.Since(s.sent[0].at); !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, task.ErrThrottled) || took != time.Second {
+		took := time.Since(s.sent[0].at)
+		if !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, task.ErrThrottled) || took != time.Second {
 			t.Errorf("got %v after %v", err, took)
 		}
 	})

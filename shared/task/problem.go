@@ -7,7 +7,7 @@ import (
 
 // Code is the stable name of a kind of problem. It is itself an error, so that
 // errors.Is(err, task.ErrNotFound) holds for any Problem with that code.
-type Code string
+type Code string //nolint:errname // It is named for the document's member.
 
 // The problem codes. Later releases may add more.
 const (
@@ -59,7 +59,7 @@ func (c Code) Problemf(format string, args ...any) *Problem {
 }
 
 // Problem is an RFC 9457 problem document, and the error for every refusal.
-type Problem struct {
+type Problem struct { //nolint:errname // RFC 9457 names it.
 	Title  string `json:"title"`
 	Status int    `json:"status"`
 	Code   Code   `json:"code"`

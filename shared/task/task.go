@@ -73,7 +73,7 @@ type Task struct {
 }
 
 // Failure is why a task, a member or an attempt did not succeed.
-type Failure struct {
+type Failure struct { //nolint:errname // It is data first, and an error only for client.Result.
 	Code    FailureCode `json:"code"`
 	Message string      `json:"message"`
 }

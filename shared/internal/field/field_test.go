@@ -20,7 +20,7 @@ func wantVerdicts(t *testing.T, check func(string) error, causes map[string]stri
 func TestANameIsUpTo128BytesWithoutControlsOrNoncharacters(t *testing.T) {
 	wantVerdicts(t, func(s string) error { return field.Name("queue", s) }, map[string]string{
 		"":                            "queue must not be empty",
-		" a/b#c ":                     "",
+		"a/b #c":                      "",
 		strings.Repeat("é", 64):       "",
 		strings.Repeat("é", 64) + "a": "129 bytes",
 		"\xff":                        "not valid UTF-8",

@@ -38,7 +38,8 @@ func wantVerdicts[T any](t *testing.T, read func([]byte) (T, error), verdicts []
 func wantRefusal(t *testing.T, err error, pointer, cause string) {
 	t.Helper()
 	problem, ok := errors.AsType[*task.Problem](err)
-	if !ok || problem == nil || problem.Code != task.ErrInvalidInput || problem.Pointer != pointer || !strings.Contains(problem.Detail, cause) {
+	if !ok || problem == nil || problem.Code != task.ErrInvalidInput ||
+		problem.Pointer != pointer || !strings.Contains(problem.Detail, cause) {
 		t.Errorf("got %.300v, want %q at %q", err, cause, pointer)
 	}
 }

@@ -124,25 +124,26 @@ func (d *deployment) submit(s task.SubmitTask, want int) (id string) {
 	return created.TaskID
 }
 
-// work hands n messages to the worker, up to ten at a time.
-func (d *deployment) work(n int) {
-	ctx := d.tb.Context()
-	for n > 0 {
-		deliveries, err := d.lambda.Receive(ctx, "default", port.MaxReceive, port.MaxReceiveWait)
-		must(d.tb, err)
-		if len(deliveries) == 0 || len(d.feed.Handle(ctx, deliveries)) > 0 {
-			d.tb.Fatalf("%d messages did not come, or were not taken", n)
-		}
-		for _, delivery := range deliveries {
-			must(d.tb, d.lambda.Delete(ctx, "default", delivery.Receipt))
-		}
-		d.add("batches", 1)
-		n -= len(deliveries)
+// receive takes a batch of up to ten messages off the queue.
+func (d *deployment) receive() []port.Delivery {
+	deliveries, err := d.lambda.Receive(d.tb.Context(), "default", port.MaxReceive, port.MaxReceiveWait)
+	if len(deliveries) == 0 {
+		d.tb.Fatalf("no message came: %v", err)
 	}
+	for _, delivery := range deliveries {
+		must(d.tb, d.lambda.Delete(d.tb.Context(), "default", delivery.Receipt))
+	}
+	d.add("batches", 1)
+	return deliveries
 }
 
-func (d *deployment) beat(ctx context.Context, a *attempt.Attempt) {
-	if err := a.Line.Heartbeat(ctx, nil); err != nil {
-		d.tb.Error(err)
+// work hands n messages to the worker.
+func (d *deployment) work(n int) {
+	for n > 0 {
+		deliveries := d.receive()
+		if failed := d.feed.Handle(d.tb.Context(), deliveries); len(failed) > 0 {
+			d.tb.Fatalf("the worker left %d messages", len(failed))
+		}
+		n -= len(deliveries)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/attempt"
 	"github.com/errand/errand/shared/internal/durable"
+	"github.com/errand/errand/shared/internal/engine"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -33,13 +34,26 @@ func runBatch(d *deployment, n int) {
 	d.work(n)
 }
 
-// handling runs a small task whose attempts first do something else.
-func handling(d *deployment, first func(context.Context, *attempt.Attempt)) {
-	d.handler = func(ctx context.Context, a *attempt.Attempt) task.Outcome {
-		first(ctx, a)
-		return echo(ctx, a)
+// beating runs a small task that beats each quarter window, and meets a sweep
+// each minute. It bypasses the worker's runtime, whose beats follow the real clock.
+func beating(beats int) func(*deployment) {
+	return func(d *deployment) {
+		ctx, e := d.tb.Context(), engine.New(d.sweeper)
+		d.submit(small, http.StatusCreated)
+		var frame task.DispatchRequest
+		must(d.tb, frame.UnmarshalJSON(d.receive()[0].Body))
+		claimed, err := e.Accept(ctx, "default", frame, func(task.Program) bool { return true })
+		must(d.tb, err)
+		var ran time.Duration
+		for range beats {
+			d.advance(window / 4)
+			must(d.tb, e.Heartbeat(ctx, claimed.Held, nil))
+			if ran += window / 4; ran%time.Minute == 0 {
+				d.sweep(durable.ClassLease)
+			}
+		}
+		must(d.tb, e.Settle(ctx, claimed.Held, succeeded))
 	}
-	runOne(d, small)
 }
 
 func withData(size int) func(*deployment) {
@@ -67,19 +81,8 @@ var lives = map[string]func(*deployment){
 		}
 		runOne(d, small)
 	},
-	"beat": func(d *deployment) {
-		handling(d, func(ctx context.Context, a *attempt.Attempt) { d.beat(ctx, a) })
-	},
-	"running_4min": func(d *deployment) {
-		handling(d, func(ctx context.Context, a *attempt.Attempt) {
-			for ran := window / 4; ran <= 4*time.Minute; ran += window / 4 {
-				d.advance(window / 4)
-				if d.beat(ctx, a); ran%time.Minute == 0 {
-					d.sweep(durable.ClassLease)
-				}
-			}
-		})
-	},
+	"beat":         beating(1),
+	"running_4min": beating(32),
 	"retry": func(d *deployment) {
 		d.handler = func(context.Context, *attempt.Attempt) task.Outcome {
 			return task.Outcome{Kind: task.OutcomeFailed, Error: "connection refused", RetryAfterMS: new(int64(0))}
