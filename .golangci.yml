@@ -46,6 +46,8 @@ linters:
       - linters: [forbidigo]
         path: _test\.go$
       - linters: [staticcheck]
+        text: SA1019.*cloud-assembly-api # App.Synth still returns these types.
+      - linters: [staticcheck]
         text: SA5008.*embed # A tag option of our JSON library that staticcheck does not know.
 
   settings:

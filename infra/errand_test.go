@@ -60,7 +60,8 @@ func keepsEnvironmentNames(t *testing.T, tp template) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	worker.expect(t, map[string]string{"Environment": `"{\"default\":{\"sqs\":\""`})
-	worker.expect(t, map[string]string{"Environment": `\"window_ms\":30000,\"max_timeout_ms\":890000}}"]]},"ERRAND_RETENTION_SECONDS":"2592000"`})
+	worker.expect(t, map[string]string{"Environment": `\"window_ms\":30000,\"max_timeout_ms\":890000}}"`})
+	worker.expect(t, map[string]string{"Environment": `"ERRAND_RETENTION_SECONDS":"2592000"`})
 }
 
 func protectsData(t *testing.T, tp template) {
@@ -93,7 +94,7 @@ func feedsWorker(t *testing.T, tp template) {
 	})
 	tp.find(t, functionType, defaultQueueID).expect(t, map[string]string{"Timeout": "900", "ReservedConcurrentExecutions": ""})
 	tp.find(t, queueType, defaultQueueID+"Messages").expect(t, map[string]string{"VisibilityTimeout": "930", "RedrivePolicy": "DeadLetters"})
-	tp.find(t, "AWS::Events::Rule", "").expect(t, map[string]string{"ScheduleExpression": "rate(1 minute)", "Targets": "ErrandSweeperFunction"})
+	tp.find(t, "AWS::Events::Rule", "").expect(t, map[string]string{"ScheduleExpression": "rate(1 minute)", "Targets": "ErrandSweeper"})
 }
 
 func configuresFunctions(t *testing.T, tp template) {

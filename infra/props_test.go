@@ -82,7 +82,7 @@ func TestWrongWorkersAreRefusedByName(t *testing.T) {
 	}
 
 	good := WorkerProps{Dir: exampleWorker}
-	expectRefusal(t, func() { errand.AddWorker("defualt", good) }, `AddWorker("defualt")`, `declares ["default"]`)
+	expectRefusal(t, func() { errand.AddWorker("images", good) }, `AddWorker("images")`, `declares ["default"]`)
 	expectRefusal(t, func() { errand.GrantWorker("gpu", nil) }, `GrantWorker("gpu")`, `declares ["default"]`)
 	expectRefusal(t, func() { errand.GrantWorker("default", nil) }, "role is nil")
 	errand.AddWorker("default", good)
