@@ -3,7 +3,14 @@ package worker
 import (
 	"bytes"
 	"encoding/json"
+	"math"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
+
+// minHugeDigits is the length of the shortest integer that 64 bits cannot hold.
+const minHugeDigits = 20
 
 // decode keeps every digit: where the target has no type, a number is a json.Number.
 func decode(raw json.RawMessage, target any) error {
@@ -24,5 +31,39 @@ func encode(value any) (json.RawMessage, error) {
 		}
 		return raw, nil
 	}
-	return json.Marshal(value)
+	raw, err := json.Marshal(value)
+	if err != nil || len(raw) < minHugeDigits {
+		return raw, err
+	}
+	return markHugeFloats(raw), nil
+}
+
+// markHugeFloats adds ".0" where encoding/json has written a float below 1e21 as
+// an integer too large for 64 bits, which a payload may not hold.
+func markHugeFloats(raw []byte) []byte {
+	var marked []byte
+	copied := 0
+	for decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true)); ; {
+		token, err := decoder.ReadToken()
+		if err != nil { // The end, or a fault that the strict reading will name.
+			break
+		}
+		if token.Kind() == '0' && isHugeFloat(token.String()) {
+			end := int(decoder.InputOffset())
+			marked, copied = append(append(marked, raw[copied:end]...), ".0"...), end
+		}
+	}
+	if marked == nil {
+		return raw
+	}
+	return append(marked, raw[copied:]...)
+}
+
+// isHugeFloat is false for a big integer that no float is spelled as, so no digit is lost.
+func isHugeFloat(number string) bool {
+	if len(number) < minHugeDigits {
+		return false
+	}
+	value, err := strconv.ParseFloat(number, 64)
+	return err == nil && (value >= math.MaxUint64 || value <= math.MinInt64) && strconv.FormatFloat(value, 'f', -1, 64) == number
 }
