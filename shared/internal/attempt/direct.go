@@ -61,8 +61,15 @@ func NewDirect(w *Worker, b *durable.Backend, e *engine.Engine, pipelines *pipel
 // ctx's deadline. It returns the receipts of the messages that must come back.
 func (d *Direct) Handle(ctx context.Context, deliveries []port.Delivery) (failed []string) {
 	accepted := make([]bool, len(deliveries))
+	// A message that waits for a slot may not get its whole timeout, so the deadline must not spend its attempt.
+	late, release := stopBeforeDeadline(ctx)
+	defer release()
 	var running sync.WaitGroup
 	for i, delivery := range deliveries {
+		ctx := ctx
+		if i >= d.worker.settings.Concurrency {
+			ctx = late
+		}
 		if d.slots.Acquire(ctx, 1) != nil {
 			break
 		}
@@ -78,6 +85,20 @@ func (d *Direct) Handle(ctx context.Context, deliveries []port.Delivery) (failed
 		}
 	}
 	return failed
+}
+
+// stopBeforeDeadline makes a graceful stop just before a deadline would end a handler's context.
+func stopBeforeDeadline(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := context.WithCancel(parent)
+	deadline, set := parent.Deadline()
+	if !set {
+		return ctx, stop
+	}
+	timer := time.AfterFunc(time.Until(deadline)-handlerMargin-time.Second, stop)
+	return ctx, func() {
+		timer.Stop()
+		stop()
+	}
 }
 
 // Poll receives and deals with messages until ctx ends, then stops gracefully.

@@ -81,6 +81,25 @@ func TestAHandlersContextEndsBeforeTheFunctionDoesAndEvenAHungOneIsSettled(t *te
 	})
 }
 
+func TestAnAttemptThatWaitedForASlotIsNotSpentWhenTheFunctionEnds(t *testing.T) {
+	tracked(t, func(r *rig) {
+		first, second := r.submit(`1`, 1, time.Minute), r.submit(`2`, 1, time.Minute)
+		feed := r.feed(1, func(ctx context.Context, _ *attempt.Attempt) task.Outcome {
+			select {
+			case <-time.After(40 * time.Second):
+				return success
+			case <-ctx.Done():
+				return attempt.Failure(ctx.Err())
+			}
+		})
+		for range 2 {
+			equal(r, "the records to come back", r.invoke(feed, r.batch(), 70*time.Second), "")
+		}
+		equal(r, "the first task", r.history(first), "1:succeeded")
+		equal(r, "the second task", r.history(second), "1:snoozed 1:succeeded")
+	})
+}
+
 // engineLine stands in for HTTP, which cannot run on synctest's clock.
 type engineLine struct {
 	service *engine.Engine
