@@ -8,10 +8,12 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"os/signal"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -54,6 +56,8 @@ To stop it, its process group gets SIGTERM, and SIGKILL 10 seconds later.`,
 			return err
 		},
 		RunE: a.withClient(func(ctx context.Context, _ *client.Client, args []string) error {
+			ctx, release := outlastTerminal(ctx)
+			defer release()
 			options.URL, options.Log = a.url, a.logger(slog.LevelDebug)
 			w, handler := worker.New(options), commandHandler(args)
 			if len(programs) == 0 {
@@ -71,6 +75,16 @@ To stop it, its process group gets SIGTERM, and SIGKILL 10 seconds later.`,
 	countFlag(cmd, &options.Concurrency, "concurrency", "run at most `N` commands at once (default: one for each CPU)")
 	programFlag(cmd, "take only tasks of `ID@VERSION`; repeatable (default: every program)", func(p task.Program) { programs[p] = true })
 	return cmd
+}
+
+// outlastTerminal makes a hang-up a graceful stop, and a broken log harmless.
+// Either would end the worker alone, and leave its commands running.
+func outlastTerminal(ctx context.Context) (context.Context, context.CancelFunc) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // commands would inherit signal.Ignore
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx) // nohup
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
 }
 
 type rawJob = worker.Job[json.RawMessage]

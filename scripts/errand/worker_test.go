@@ -1,8 +1,13 @@
 package main
 
 import (
+	"bufio"
 	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/errand/errand/shared/task"
@@ -47,6 +52,35 @@ func TestAStoppedWorkerSpendsNoAttemptAndTheNextResumesFromTheCheckpoint(t *test
 	first.wait().want(t, exitOK, "", "")
 	s.serve(`cat "$ERRAND_CHECKPOINT_FILE"`)
 	if got := s.get(id, "--wait"); string(got.Result) != "41" || got.Attempt != 1 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAWorkerWhoseTerminalClosesStopsGracefully(t *testing.T) {
+	t.Parallel()
+	// Under nohup, this keeps the worker from inheriting an ignored SIGHUP.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	s := newService(t)
+	id := s.submit(submissionTo("shell", "long", "1"))
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "worker", "--url", s.url, "--queue", "shell", "--concurrency", "1", "--", "sh", "-c",
+		`trap 'echo bye >&2; echo 7 > "$ERRAND_CHECKPOINT_FILE"; exit' TERM; (echo started >&2; exec sleep 60) & wait`)
+	cmd.Env = append(os.Environ(), asErrand+"=1")
+	log, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for lines := bufio.NewScanner(log); lines.Scan() && !strings.Contains(lines.Text(), "msg=started"); {
+		t.Log(lines.Text())
+	}
+	log.Close()
+	_ = cmd.Process.Signal(syscall.SIGHUP) // Wait reports a worker that has already ended
+	if err := cmd.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	if got := s.get(id); got.WaitReason != task.WaitWorker || string(got.Checkpoint) != "7" {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
+	"net/http/httptrace"
 	"time"
 
 	"github.com/errand/errand/shared/client"
@@ -17,10 +18,22 @@ func (w *Worker) serveHTTP(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return w.runtime().PollRemote(ctx, func(ctx context.Context, wait time.Duration) (*task.Claim, attempt.Line, error) {
-		claim, err := c.Claim(ctx, settings.Queue, wait, programs...)
+	return w.runtime().PollRemote(ctx, func(call context.Context, wait time.Duration) (*task.Claim, attempt.Line, error) {
+		call, release := cutIfUnsent(call, ctx)
+		defer release()
+		claim, err := c.Claim(call, settings.Queue, wait, programs...)
 		return claim, httpLine{c, claim}, err
 	})
+}
+
+// cutIfUnsent lets a stop end a call that has found no connection, and so has claimed nothing.
+func cutIfUnsent(parent, stop context.Context) (context.Context, context.CancelFunc) {
+	call, cancel := context.WithCancel(parent)
+	unhook := context.AfterFunc(stop, cancel)
+	return httptrace.WithClientTrace(call, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { unhook() }}), func() {
+		unhook()
+		cancel()
+	}
 }
 
 type httpLine struct {

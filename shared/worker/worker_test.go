@@ -145,7 +145,8 @@ func TestHandlersOverHTTP(t *testing.T) {
 	checkHandlers(t, service.Client)
 }
 
-func TestHandlersPollingSQS(t *testing.T) {
+// deploy serves the API on the AWS adapters, and sets the environment that a container would have.
+func deploy(t *testing.T) *client.Client {
 	mototest.New(t).Setenv(t)
 	config, err := cloud.FromEnv(t.Context())
 	if err != nil {
@@ -160,6 +161,11 @@ func TestHandlersPollingSQS(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return c
+}
+
+func TestHandlersPollingSQS(t *testing.T) {
+	c := deploy(t)
 	w := worker.New(worker.Options{Log: quiet})
 	register(w)
 	run(t, w)

@@ -78,7 +78,7 @@ func (r *remote) awaitClaim(ctx context.Context) (*task.Claim, Line, error) {
 		switch {
 		case claim != nil || isRefusal(err):
 			return claim, line, err
-		case err != nil:
+		case err != nil && ctx.Err() == nil:
 			r.log.WarnContext(ctx, "claiming failed, and will be tried again", "error", err)
 			pause.wait(ctx)
 		default:
