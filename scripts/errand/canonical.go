@@ -31,7 +31,9 @@ func (a *app) canonical(path string) error {
 		return err
 	}
 	submission, err := decodeSubmission(file.Name, input.Line{Number: 1, Text: text})
-	if err != nil {
+	if hintOf(err) != "" { // those hints are about files of several submissions
+		return withHint(err, `This command takes one submission. "errand submit" takes several, as JSON Lines.`)
+	} else if err != nil {
 		return err
 	}
 	canonical, err := submission.CanonicalBytes()

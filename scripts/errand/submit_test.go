@@ -38,6 +38,10 @@ func TestCanonicalPrintsExactlyTheBytesThatAreHashed(t *testing.T) {
 	}
 }
 
+func TestCanonicalSaysThatItTakesOneSubmission(t *testing.T) {
+	newService(t).run(echo("1")+echo("2"), "canonical", "-").want(t, exitFailure, "", "takes one submission")
+}
+
 func TestASubmissionIsTheSameTaskHoweverItsFileWasSaved(t *testing.T) {
 	s, plain := newService(t), echo(`"é"`)
 	id := s.submit(plain)
