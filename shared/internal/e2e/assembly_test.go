@@ -37,11 +37,11 @@ func lambdaBinaries(t *testing.T, dir, stack string) map[string]string {
 	binaries := map[string]string{}
 	for id, p := range properties[functionProperties](t, readTemplate(t, dir, stack), functionType) {
 		path := filepath.Join(dir, "asset."+strings.TrimSuffix(p.Code.S3Key, ".zip"), "bootstrap")
-		binary := must(elf.Open(path)).in(t)
-		if binary.Machine != elf.EM_AARCH64 || binary.Section(".interp") != nil || must(os.Stat(path)).in(t).Mode()&0o111 == 0 {
+		file := must(elf.Open(path)).in(t)
+		if file.Machine != elf.EM_AARCH64 || file.Section(".interp") != nil || must(os.Stat(path)).in(t).Mode()&0o111 == 0 {
 			t.Errorf("%s is not a static executable for arm64", id)
 		}
-		check(t, binary.Close())
+		check(t, file.Close())
 		info := must(buildinfo.ReadFile(path)).in(t)
 		if slices.ContainsFunc(info.Deps, func(m *debug.Module) bool { return strings.Contains(m.Path, "pebble") }) {
 			t.Errorf("%s links the embedded storage", id)

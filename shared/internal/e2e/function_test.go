@@ -46,7 +46,7 @@ type function struct {
 // newFunction takes the function whose logical id holds name. It sends its segments to daemon.
 func (s *stack) newFunction(name, daemon string) *function {
 	t := s.t
-	f := &function{t: t, binary: filepath.Join(must(built()).in(t), strings.ToLower(name))}
+	f := &function{t: t, binary: binary(t, strings.ToLower(name))}
 	for id, p := range properties[functionProperties](t, s.template, functionType) {
 		if !strings.Contains(id, name+"Function") {
 			continue

@@ -46,13 +46,18 @@ var synthesised = sync.OnceValues(func() (string, error) {
 	return dir, err
 })
 
-// built is a folder of the functions' binaries. The template's are for arm64;
+// built is a folder of the functions' binaries and the command line. The template's are for arm64;
 // these are for this machine, with the flags of the tests so as to share their compiled packages.
 var built = sync.OnceValues(func() (string, error) {
 	dir := filepath.Join(scratch, "functions") + "/"
-	_, err := run(checkout, nil, "go", "build", "-tags=lambda.norpc", "-ldflags=-s -w", "-o", dir, "./functions/...")
+	_, err := run(checkout, nil, "go", "build", "-tags=lambda.norpc", "-ldflags=-s -w", "-o", dir, "./functions/...", "./scripts/errand")
 	return dir, err
 })
+
+func binary(t *testing.T, name string) string {
+	t.Helper()
+	return filepath.Join(must(built()).in(t), name)
+}
 
 // run returns a command's standard output. Its error holds both outputs.
 func run(dir string, env []string, name string, args ...string) (string, error) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 )
 
 type segment struct {
@@ -75,7 +77,15 @@ func TestEveryAttemptContinuesTheTraceOfItsSubmission(t *testing.T) {
 	id := d.submit(submission("fail", `{"times":1}`))
 	d.api.trace.Store(traceHeader(otherTrace, "1"))
 	d.workUntil("the first attempt to fail", func() bool { return d.get(id).Attempt == 1 })
-	d.worker.kill() // The retry cannot take the trace from the process's memory.
+	// The retry can take the trace neither from the process's memory nor from a message that was sent again without it.
+	d.worker.kill()
+	await(t, "the retry's message", func() bool {
+		records := d.receive().Records
+		for _, record := range records {
+			must(d.sqs.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: &d.queueURL, MessageBody: &record.Body})).in(t)
+		}
+		return len(records) > 0
+	})
 	expectSuccess(t, d.finish(id), 2, "2")
 
 	// Only the worker makes segments of its own: the API's is Lambda's.

@@ -30,23 +30,11 @@ func TestAPipelineGoesOnFromItsSnapshotAfterAColdStart(t *testing.T) {
 			if cursor = page.NextCursor; len(page.Items) == 0 {
 				return output
 			}
-			for _, row := range page.Items {
-				report := decode[struct {
-					Account, Kind string
-					Total         int
-				}](t, row)
-				output = append(output, fmt.Sprint(report))
-			}
-		}
-	}
-	expect := func(got []string, want ...string) {
-		t.Helper()
-		if !slices.Equal(got, want) {
-			t.Errorf("the output is %.20q, want %q", got, want)
+			output = append(output, reports(t, page)...)
 		}
 	}
 
-	expect(step(process.Batch{Rows: payments(60, 100_000, "alice")}), "{alice running 60}")
+	expectReports(t, step(process.Batch{Rows: payments(60, 100_000, "alice")}), "{alice running 60}")
 	// These outweigh all that came before, which makes a snapshot, and one too large for an item.
 	crowd := make([]string, 2000)
 	for i := range crowd {
@@ -57,11 +45,11 @@ func TestAPipelineGoesOnFromItsSnapshotAfterAColdStart(t *testing.T) {
 			t.Fatalf("%d rows gave %d", len(crowd), len(got))
 		}
 	}
-	expect(step(process.Batch{Rows: payments(5, 100_001, "bob")}), "{bob running 5}")
+	expectReports(t, step(process.Batch{Rows: payments(5, 100_001, "bob")}), "{bob running 5}")
 
 	d.worker.kill()
 	warm := len(d.worker.role.used)
-	expect(step(process.Batch{Rows: payments(50, 100_002, "alice"), WatermarkUS: new(int64(150_000))}),
+	expectReports(t, step(process.Batch{Rows: payments(50, 100_002, "alice"), WatermarkUS: new(int64(150_000))}),
 		"{alice threshold 110}", "{bob inactive 5}", "{alice inactive 110}")
 	if status := must(d.client.Pipeline(ctx, id)).in(t); status.Keys != 2002 || status.Timers != 2000 {
 		t.Errorf("the pipeline has %d keys and %d timers, want 2002 and 2000", status.Keys, status.Timers)
@@ -92,4 +80,24 @@ func payments(amount int, atUS int64, accounts ...string) (rows []json.RawMessag
 		rows = append(rows, fmt.Appendf(nil, `{"account":%q,"amount":%d,"ts":%d}`, account, amount, atUS))
 	}
 	return rows
+}
+
+// reports spells each row of the account monitor's output as {ACCOUNT KIND TOTAL}.
+func reports(t *testing.T, page process.Output) (lines []string) {
+	t.Helper()
+	type report struct {
+		Account, Kind string
+		Total         int
+	}
+	for _, row := range page.Items {
+		lines = append(lines, fmt.Sprint(decode[report](t, row)))
+	}
+	return lines
+}
+
+func expectReports(t *testing.T, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("the output is %.30q, want %q", got, want)
+	}
 }
