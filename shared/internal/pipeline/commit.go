@@ -65,9 +65,6 @@ func (r *Run) commit(ctx context.Context, decide func(*head) change) error {
 		return err
 	}
 	r.backend.Notify(headKey(r.id))
-	if h.Halt != nil {
-		r.backend.Log.WarnContext(ctx, "a pipeline halted", "pipeline_id", r.id, "code", h.Halt.Code, "sequence", h.Halt.Sequence)
-	}
 	if r.head, r.skipped = h, false; machine == nil {
 		return nil
 	}

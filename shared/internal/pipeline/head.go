@@ -147,7 +147,9 @@ func (h *head) stop(m rules.Moment, fault *step.Fault) change {
 	if len(fault.Key) <= maxHaltKeyBytes {
 		h.Halt.Key = fault.Key
 	}
-	return h.release(m, 0)
+	c := h.release(m, 0)
+	c.halts = true
+	return c
 }
 
 // restart ends any halt and any lease, and forgives what led to them.

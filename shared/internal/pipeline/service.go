@@ -113,6 +113,8 @@ type change struct {
 	// send asks for a message to the runner, once any write is durable.
 	send  bool
 	delay time.Duration
+	// halts is set if head has a new halt.
+	halts bool
 }
 
 // update applies rule to a head, which is nil if there is none, and returns the
@@ -120,6 +122,9 @@ type change struct {
 // find its own write already applied.
 func (s *Service) update(ctx context.Context, id string, rule func(*head) (change, error)) (*head, error) {
 	h, c, err := s.write(ctx, headKey(id), rule)
+	if err == nil && c.halts {
+		s.backend.Log.WarnContext(ctx, "a pipeline halted", "pipeline_id", id, "code", h.Halt.Code, "sequence", h.Halt.Sequence)
+	}
 	if err != nil || !c.send {
 		return h, err
 	}

@@ -94,7 +94,7 @@ func (s *Service) List(ctx context.Context, scope Scope, limit int, cursor strin
 	found := make([]*process.Pipeline, len(records))
 	err = s.backend.Each(ctx, len(records), func(i int) (err error) {
 		if found[i], err = s.listed(ctx, entries[i], records[i]); isUnreadable(err) {
-			s.backend.Log.ErrorContext(ctx, "a list leaves a record out", "error", err)
+			s.backend.Log.ErrorContext(ctx, "a list leaves out a record", "error", err)
 			return nil
 		}
 		return err

@@ -1,9 +1,11 @@
 package pipeline_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -48,6 +50,7 @@ type world struct {
 	backend *durable.Backend
 	service *pipeline.Service
 	runner  *pipeline.Runner
+	log     bytes.Buffer
 
 	mu    sync.Mutex
 	clock func() time.Time
@@ -111,6 +114,7 @@ func (w *world) restart() {
 	w.backend = durable.New(durable.Config{
 		Ports: w.ports, Queues: map[string]durable.Queue{queue: {HeartbeatWindow: window}, "other": {}},
 		Retention: retention, Grace: grace, Parallelism: 1, Now: func() time.Time { return w.clock() },
+		Log: slog.New(slog.NewTextHandler(&w.log, nil)),
 	})
 	w.service = pipeline.New(w.backend)
 	w.runner = pipeline.NewRunner(w.service, []process.Function{w.function})
@@ -257,6 +261,10 @@ func (w *world) halt(code process.HaltCode) *process.Halt {
 	status := w.status()
 	if status.State != process.PipelineHalted || status.Error.Code != code {
 		w.t.Fatalf("the pipeline is %s with the error %+v, want a halt for %s", status.State, status.Error, code)
+	}
+	// No alarm watches halts, so operators rely on this line.
+	if !strings.Contains(w.log.String(), `"a pipeline halted" pipeline_id=`+w.id+" code="+string(code)) {
+		w.t.Errorf("the log does not tell of the halt:\n%s", &w.log)
 	}
 	return status.Error
 }
