@@ -9,8 +9,9 @@ import (
 
 const (
 	maxShelved = 64
-	// maxShelfBytes bounds the memory of all but the latest state on a shelf.
-	maxShelfBytes = 128 << 20
+	// maxShelfBytes bounds the memory of all but the latest state on a shelf. The
+	// collector doubles it, and a Lambda worker has 256 MB unless it is given more.
+	maxShelfBytes = 32 << 20
 	// memoryPerItem is about what a key or a timer takes beyond what max_state_bytes counts.
 	memoryPerItem = 128
 )
