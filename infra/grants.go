@@ -71,9 +71,11 @@ func (e *Errand) denyTokens(role awsiam.IRole) {
 	}))
 }
 
+// grantNetworkInterfaces is AWS's policy for a function in a VPC, without its leave to write to any log.
 func grantNetworkInterfaces(role awsiam.IRole) {
-	role.AddManagedPolicy(awsiam.ManagedPolicy_FromAwsManagedPolicyName(jsii.String("service-role/AWSLambdaENIManagementAccess")))
-	suppress(role, "IAM4", "Lambda itself needs this policy to join a VPC.", `AWSLambdaENIManagementAccess$`)
+	allow(role, *jsii.Strings("*"), "ec2:CreateNetworkInterface", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets",
+		"ec2:DeleteNetworkInterface", "ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses")
+	suppress(role, "IAM5", "Lambda needs these actions on every resource to join a VPC.", `^Resource::\*$`)
 }
 
 func suppressTracing(role awsiam.IRole) {

@@ -72,6 +72,7 @@ func passesPropsOn(t *testing.T, tp template) {
 	worker.expect(t, map[string]string{
 		"MemorySize": "2048", "Timeout": "120", "TracingConfig": "", "VpcConfig": "NetworkPrivateSubnet", "Environment": `"COLOUR":"green"`,
 	})
+	tp.find(t, policyType, defaultQueueID).expect(t, map[string]string{"PolicyDocument": "ec2:DescribeSubnets"})
 	tp.find(t, "AWS::Lambda::EventSourceMapping", "").expect(t, map[string]string{"BatchSize": "3", "ScalingConfig": ":7}"})
 	tp.find(t, queueType, "ErrandQueuedefault37A8EEMessages3D7EFAEB").expect(t, map[string]string{"VisibilityTimeout": "150"})
 	tp.find(t, "AWS::ApiGatewayV2::Stage", "").expect(t, map[string]string{"DefaultRouteSettings": `"ThrottlingRateLimit":50}`})
