@@ -27,8 +27,8 @@ import (
 	"github.com/errand/errand/shared/internal/port"
 )
 
-// ErrNoMoto reports a process that scripts/with-test-env.sh did not start.
-var ErrNoMoto = errors.New("ERRAND_TEST_MOTO is not set; run this through scripts/with-test-env.sh")
+// errNoMoto reports a process that scripts/with-test-env.sh did not start.
+var errNoMoto = errors.New("ERRAND_TEST_MOTO is not set; run this through scripts/with-test-env.sh")
 
 // Deployment is a table, a bucket, and the queues "default" and "other".
 type Deployment struct {
@@ -47,7 +47,7 @@ func Ports(t testing.TB) port.Ports {
 func New(t testing.TB) *Deployment {
 	t.Helper()
 	d, err := Create(t.Context())
-	if errors.Is(err, ErrNoMoto) {
+	if errors.Is(err, errNoMoto) {
 		t.Skip(err)
 	}
 	if err != nil {
@@ -60,7 +60,7 @@ func New(t testing.TB) *Deployment {
 func Create(ctx context.Context) (*Deployment, error) {
 	endpoint := os.Getenv("ERRAND_TEST_MOTO")
 	if endpoint == "" {
-		return nil, ErrNoMoto
+		return nil, errNoMoto
 	}
 	name := "errand-" + strings.ToLower(rand.Text())
 	d := &Deployment{
