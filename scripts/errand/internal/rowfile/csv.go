@@ -67,7 +67,7 @@ func csvRecords(
 func (c *converter) convert(cells []cell) ([]byte, error) {
 	// Even a spare empty cell is refused: a comma in a number may have pushed it there.
 	if len(cells) != len(c.names) {
-		return nil, fmt.Errorf("it has %d cells, and the header on line %d has %d", len(cells), c.line, len(c.names))
+		return nil, fmt.Errorf("the header on line %d has %d cells, and this row has %d", c.line, len(c.names), len(cells))
 	}
 	c.object = append(c.object[:0], '{')
 	object := c.object

@@ -58,7 +58,7 @@ func TestAFileThatCannotBeReadSafelyIsRefusedWithItsCause(t *testing.T) {
 		replaced("id,n,ts\n", ""):                        `no header row names the columns ["id" "n" "ts"]`,
 		"Report\n" + replaced(",n,", ",m,"):              `the columns ["n"]; line 2 has ["id" "m" "ts"]`,
 		replaced("ts", "ts,N"):                           `names the column "n" twice`,
-		replaced("60", "1,060"):                          "line 2: it has 4 cells, and the header on line 1 has 3",
+		replaced("60", "1,060"):                          "line 2: the header on line 1 has 3 cells, and this row has 4",
 		replaced("b,", "\"b,"):                           `line 3: extraneous or missing "`,
 		replaced("b,", ","):                              `line 3: column "id": "" is empty`,
 		replaced("ë", "\xeb"):                            "line 2: column \"id\": \"Zo\\xeb\" is not UTF-8",
