@@ -116,14 +116,16 @@ func (w *world) frames() (frames []task.DispatchRequest) {
 	w.t.Helper()
 	for {
 		deliveries, err := w.raw.Queues.Receive(w.ctx, "default", port.MaxReceive, 0)
-		if w.ok(err); len(deliveries) == 0 {
-			return frames
-		}
+		w.ok(err)
 		for _, delivery := range deliveries {
 			var frame task.DispatchRequest
 			w.ok(frame.UnmarshalJSON(delivery.Body))
 			w.ok(w.raw.Queues.Delete(w.ctx, "default", delivery.Receipt))
 			frames = append(frames, frame)
+		}
+		// Every adapter here fills a receive if it can, and an empty one takes SQS a second.
+		if len(deliveries) < port.MaxReceive {
+			return frames
 		}
 	}
 }

@@ -90,6 +90,9 @@ func (t *Task) Decline(m Moment) Effects {
 		return t.Fail(m, task.FailureUnknownProgram, "no worker of the queue has the program "+t.Program().String())
 	}
 	delay := DeclineDelay(t.Declined.Since, m.Now)
+	if t.Declined.Count == 1 {
+		delay = 0 // Another worker may be waiting.
+	}
 	t.Due = m.AfterGrace().Add(delay)
 	return Effects{Write: true, Send: true, Delay: delay}
 }
