@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/http"
+	"strconv"
 
 	"github.com/errand/errand/shared/internal/engine"
 	"github.com/errand/errand/shared/internal/request"
@@ -27,30 +28,34 @@ func (s *server) submitTasks(c *call) (reply, error) {
 	admitted := make([]task.BatchItem, 0, len(items))
 	positions := make([]int, 0, len(items))
 	for i, item := range items {
-		if err := c.admit(item); err != nil {
-			results[i] = s.batchResult(c, engine.Submitted{Err: err})
+		if item.Problem != nil {
+			results[i] = refusedItem(item.Problem)
+			continue
+		}
+		if err := c.requireScope(item.Task.TenantID, item.Task.Namespace); err != nil {
+			results[i] = s.batchResult(c, i, engine.Submitted{Err: err})
 			continue
 		}
 		admitted = append(admitted, item.BatchItem)
 		positions = append(positions, i)
 	}
 	for i, submitted := range s.Engine.SubmitBatch(c.ctx, admitted) {
-		results[positions[i]] = s.batchResult(c, submitted)
+		results[positions[i]] = s.batchResult(c, positions[i], submitted)
 	}
 	return reply{http.StatusOK, &batchReply{results}}, nil
 }
 
-func (c *call) admit(item request.BatchItem) error {
-	if item.Problem != nil {
-		return item.Problem
-	}
-	return c.requireScope(item.Task.TenantID, item.Task.Namespace)
+func refusedItem(problem *task.Problem) task.BatchResult {
+	return task.BatchResult{Status: problem.Status, Problem: clipProblem(problem)}
 }
 
-func (s *server) batchResult(c *call, submitted engine.Submitted) task.BatchResult {
+func (s *server) batchResult(c *call, index int, submitted engine.Submitted) task.BatchResult {
 	if submitted.Err != nil {
 		problem := s.problemFor(c.ctx, "an item of a batch", submitted.Err)
-		return task.BatchResult{Status: problem.Status, Problem: clipProblem(problem)}
+		if problem.Pointer != "" { // The engine points into the submission alone.
+			problem = problem.At("/task")
+		}
+		return refusedItem(problem.At("/items/" + strconv.Itoa(index)))
 	}
 	brief := submitted.Task
 	brief.Data, brief.Checkpoint, brief.Result = nil, nil, nil

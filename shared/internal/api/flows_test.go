@@ -127,7 +127,9 @@ func TestEachItemOfABatchIsAnsweredByItself(t *testing.T) {
 		if got := fmt.Sprint(statuses); got != "[201 400 200 403 422 201 409]" {
 			t.Fatalf("got the statuses %s", got)
 		}
-		wantEqual(t, "pointer", results[1].Problem.Pointer, "/items/1/task/colour")
+		for i, pointer := range map[int]string{1: "/items/1/task/colour", 3: "/items/3", 4: "/items/4/task/queue", 6: "/items/6"} {
+			wantEqual(t, "pointer", results[i].Problem.Pointer, pointer)
+		}
 		wantEqual(t, "payload", string(results[0].Task.Data), "")
 		ran := []string{string(s.work(succeeded("0")).Data), string(s.work(succeeded("0")).Data)}
 		wantEqual(t, "what ran", fmt.Sprint(slices.Sorted(slices.Values(ran))), "[1 5]")
