@@ -80,6 +80,15 @@ func TestBadInputIsRefusedBeforeAnythingIsSent(t *testing.T) {
 	s.wantRequests(t, 0)
 }
 
+func TestATokenGivenInPlaceOfItsIDIsNeitherSentNorQuoted(t *testing.T) {
+	c, s := scripted(t)
+	const secret = "errand_3f2b8c1e5d4a4e6f9a701c2d3e4f5a6b_SECRET"
+	if err := c.RevokeToken(t.Context(), secret); !errors.Is(err, task.ErrNotFound) || strings.Contains(err.Error(), "SECRET") {
+		t.Errorf("got %v", err)
+	}
+	s.wantRequests(t, 0)
+}
+
 func TestAReplyThatIsNotErrandsIsNeverTakenForOne(t *testing.T) {
 	for status, foreign := range map[int]answer{
 		http.StatusOK:       reply(http.StatusOK, "<html>"+strings.Repeat("x", 1000)),

@@ -4,9 +4,8 @@ import (
 	"context"
 	"iter"
 	"net/http"
-	"net/url"
-	"strings"
 
+	"github.com/errand/errand/shared/internal/identity"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -28,9 +27,10 @@ func (c *Client) Tokens(ctx context.Context) iter.Seq2[task.Token, error] {
 
 // RevokeToken ends a token's access, within a minute.
 func (c *Client) RevokeToken(ctx context.Context, tokenID string) error {
-	if strings.Trim(tokenID, ".") == "" { // in a path, these would name another route
-		return task.ErrNotFound.Problemf("there is no token %q", tokenID)
+	// The text may be the token itself, so it goes into neither a URL nor the error.
+	if !identity.IsID(tokenID) {
+		return task.ErrNotFound.Problemf("there is no such token: a token's id is a UUID in lower case")
 	}
-	_, err := c.send(ctx, call{method: http.MethodDelete, path: "/v1/tokens/" + url.PathEscape(tokenID)})
+	_, err := c.send(ctx, call{method: http.MethodDelete, path: "/v1/tokens/" + tokenID})
 	return err
 }
