@@ -62,8 +62,11 @@ func (o *operation) command(cmd *cobra.Command) *cobra.Command {
 func (o *operation) run(ctx context.Context, c *client.Client, ids []string) (err error) {
 	o.filter.state = cmp.Or(o.filter.state, o.usualState)
 	var targets []target
-	for _, id := range ids {
-		targets = append(targets, target{id: taskID(id)})
+	given := map[string]bool{} // an id given twice could be retried twice
+	for _, arg := range ids {
+		if id := taskID(arg); !given[id] {
+			given[id], targets = true, append(targets, target{id: id})
+		}
 	}
 	if o.dryRun {
 		return printList(o.app, o.matches(ctx, c), o.filter.listing())

@@ -74,9 +74,10 @@ tasks unless --state says otherwise.`,
 	return cmd
 }
 
+// canRetry follows the service: a task that succeeded qualifies only if its fan-out fell short.
 func canRetry(t task.Task) bool {
-	if t.State == task.Succeeded {
-		return t.FanOut != nil && t.FanOut.Mode != task.Race && t.FanOut.Succeeded < t.FanOut.Total
+	if f := t.FanOut; t.State == task.Succeeded {
+		return f != nil && (f.State != task.Succeeded || f.Mode != task.Race && f.Succeeded < f.Total)
 	}
 	return t.State.Ended()
 }

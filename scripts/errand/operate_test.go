@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -78,6 +79,34 @@ func TestCancelAndRetryGoOnPastAnIDThatIsRefused(t *testing.T) {
 	r.want(t, exitFailure, "succeeded", "1 task had already ended")
 	s.run("", "get", waiting, "--wait").want(t, exitFailure, "", "the task was cancelled")
 	s.run("", "retry", done, waiting).want(t, exitFailure, "queued", "nothing to retry")
+}
+
+func TestAnIDGivenTwiceCountsOnce(t *testing.T) {
+	s := newService(t)
+	id := s.submit(idle(1))
+	s.run("", "cancel", id, strings.ToUpper(id)).want(t, exitOK, "", "Cancelled 1 task.")
+	s.run("", "retry", id, id).want(t, exitOK, "", "Retried 1 task.")
+}
+
+func TestARetryFindsAHandlerThatOutlivedAFailedRaceAndNotOneWhoseRaceWasWon(t *testing.T) {
+	w := worker.New(worker.Options{Queue: "races"})
+	worker.Handle(w, "race", "1", func(_ context.Context, job *worker.Job[string]) (any, error) {
+		if job.FanOut != nil {
+			return nil, nil
+		}
+		return nil, worker.FanOut(task.Program{ID: job.Data, Version: "1"}, []map[string]bool{{"permanent": true}},
+			worker.FanOutOptions{Queue: "default", Mode: task.Race})
+	})
+	s := newService(t, w)
+	lost := s.submit(submissionTo("races", "race", `"fail"`), "--wait")
+	s.submit(submissionTo("races", "race", `"echo"`), "--wait")
+	s.run("", "retry", "--state", "succeeded", "--yes").want(t, exitOK, lost, "Retried 1 task.")
+}
+
+func TestAFailureWithoutAMessageSaysSo(t *testing.T) {
+	w := worker.New(worker.Options{Queue: "mute"})
+	worker.Handle(w, "mute", "1", func(context.Context, *worker.Job[int]) (any, error) { return nil, errors.New("") })
+	newService(t, w).run(submissionTo("mute", "mute", "1"), "submit", "-", "--wait").want(t, exitFailure, "", "gave no reason")
 }
 
 func TestABulkCancelChangesNothingUntilItIsConfirmed(t *testing.T) {

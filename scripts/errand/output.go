@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"time"
@@ -174,7 +175,7 @@ func failureText(failure *task.Failure) string {
 	case failure == nil:
 		return ""
 	case failure.Code == task.FailureHandler || failure.Code == task.FailureCancelled:
-		return failure.Message // these codes only repeat the state
+		return cmp.Or(failure.Message, "the worker gave no reason") // these codes only repeat the state
 	default:
 		return failure.Error()
 	}

@@ -29,6 +29,7 @@ func TestInABrowser(t *testing.T) {
 		"empty pages say what to do next":                                 emptyPages,
 		"full lists are filtered and read on":                             fullLists,
 		"a fan-out shows its progress and its failed members":             fanOutProgress,
+		"a race that was won offers no retry, though a member failed":     wonRace,
 		"a halted pipeline shows its cause, and goes on after a skip":     haltedPipeline,
 		"long names and a large payload fit a phone":                      onAPhone,
 	} {
@@ -176,6 +177,19 @@ func fanOutProgress(t *testing.T, b *browser, s *service) {
 	b.click("succeeded")
 	b.see(`{"pages":2}`)
 	b.miss("the customer has no address")
+}
+
+// A race has a failure besides its winner only if two members end at once, so the task is made up.
+func wonRace(t *testing.T, b *browser, _ *service) {
+	b.do(chromedp.Evaluate[chromedp.Void](`void import("/console/task-actions.js").then(({ taskActions }) => {
+		const buttons = (mode) => taskActions({
+			state: "succeeded", fan_out: { state: "succeeded", mode, total: 2, succeeded: 1, failed: 1 },
+		}).textContent;
+		window.offered = "race: " + buttons("race") + ", all_settled: " + buttons("all_settled");
+	})`))
+	if got := run(b, chromedp.PollFunction[string](`() => window.offered`)); got != "race: , all_settled: Retry" {
+		t.Errorf("the buttons are %q", got)
+	}
 }
 
 func haltedPipeline(t *testing.T, b *browser, s *service) {

@@ -8,7 +8,9 @@ import { canWrite } from "./session.js";
 
 export const hasEnded = (task) => ["succeeded", "failed", "cancelled"].includes(task.state);
 
-const canRetry = (task) => hasEnded(task) && (task.state !== "succeeded" || task.fan_out?.failed > 0);
+const fellShort = ({ state, mode, succeeded, total }) => state !== "succeeded" || (mode !== "race" && succeeded < total);
+
+const canRetry = (task) => hasEnded(task) && (task.state !== "succeeded" || (task.fan_out !== undefined && fellShort(task.fan_out)));
 
 function askToCancel(task, changed) {
   confirm({
