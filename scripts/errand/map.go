@@ -13,6 +13,12 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
+// durationRules restate, by pointer, the refusals whose own text is in milliseconds.
+var durationRules = map[string]string{
+	"/attempt_timeout_ms":          "--attempt-timeout must be from 1m to 24h",
+	"/retry_policy/retry_delay_ms": "--retry-delay must be from 0s to 24h",
+}
+
 func (a *app) mapCommand() *cobra.Command {
 	m := &mapper{app: a, request: task.SubmitFanOut{FanOut: task.FanOut{RetryPolicy: task.RetryPolicy{MaxAttempts: 3}}}}
 	var s scope
@@ -39,7 +45,7 @@ The work goes on if this command is stopped. Run it again to pick the work up.
 				return usagef("say what to run with --program ID@VERSION, like echo@1")
 			}
 			if attemptTimeout < time.Millisecond {
-				return usagef("--attempt-timeout must be from 1m to 24h")
+				return usagef("%s", durationRules["/attempt_timeout_ms"]) // a request would take 0 for its default
 			}
 			m.request.TenantID, m.request.Namespace = s.tenant, s.namespace
 			m.request.RetryPolicy.RetryDelayMS, m.request.AttemptTimeoutMS = retryDelay.Milliseconds(), attemptTimeout.Milliseconds()
@@ -117,6 +123,9 @@ func (m *mapper) submit(ctx context.Context, path string) (_ task.Task, err erro
 	if problem, refused := errors.AsType[*task.Problem](err); refused {
 		if index, inner, ofItem := splitItem(problem); ofItem && index < len(m.source.lines) {
 			return task.Task{}, withHint(m.source.fault(index, inner), nothingStarted)
+		}
+		if rule, ofFlag := durationRules[problem.Pointer]; ofFlag && problem.Code == task.ErrInvalidInput {
+			return task.Task{}, usagef("%s", rule)
 		}
 	}
 	if err != nil {

@@ -36,12 +36,12 @@ A bad line is reported by number, and the other lines are still submitted.
 		Example: `  errand submit task.json --wait
   errand submit tasks.jsonl --json > submitted.jsonl
   errand submit nightly.json --idempotency-key "nightly-$(date +%F)"
-  errand submit reminder.json --run-at 2030-01-31T09:00:00Z`,
+  errand submit reminder.json --run-at "$(date -u +%F)T23:00:00Z"`,
 		Args: fileArg,
 		RunE: func(cmd *cobra.Command, args []string) error { return s.run(cmd.Context(), args[0]) },
 	}
 	cmd.Flags().BoolVar(&s.wait, "wait", false, "wait for the results, and exit 1 unless every task succeeds")
-	timeFlag(cmd, &s.options.RunAt, "run-at", "start no earlier than `TIME`, which becomes part of the identity")
+	timeFlag(cmd, &s.options.RunAt, "run-at", "start no earlier than `TIME`, at most a year ahead; it becomes part of the identity")
 	idempotencyKeyFlag(cmd, &s.options.IdempotencyKey)
 	return cmd
 }
