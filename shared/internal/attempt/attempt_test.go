@@ -130,6 +130,7 @@ func TestAnOutcomeAndAnUnsavedCheckpointOutlastAFault(t *testing.T) {
 
 func TestEveryWayToFailIsRecordedAndNoPayloadIsLogged(t *testing.T) {
 	const secret = "s3cret"
+	hugeError := errors.New(secret + "\xff" + strings.Repeat("e", 3<<20))
 	result := func(raw string) func() task.Outcome {
 		return func() task.Outcome { return task.Outcome{Kind: task.OutcomeSucceeded, Result: json.RawMessage(raw)} }
 	}
@@ -140,7 +141,7 @@ func TestEveryWayToFailIsRecordedAndNoPayloadIsLogged(t *testing.T) {
 	}{
 		"a panic":                      {func() task.Outcome { panic(secret) }, 2, "panic: " + secret},
 		"Goexit":                       {func() task.Outcome { runtime.Goexit(); return success }, 2, "without returning"},
-		"an error":                     {func() task.Outcome { return attempt.Failure(errors.New(secret + "\xff" + strings.Repeat("e", 3<<20))) }, 2, secret},
+		"an error":                     {func() task.Outcome { return attempt.Failure(hugeError) }, 2, secret},
 		"a result of 1 MiB and a byte": {result(`"` + strings.Repeat("r", task.MaxDataBytes-1) + `"`), 1, "1048576"},
 		"a result that is not JSON":    {result(`{"` + secret), 1, "/result"},
 		"a fan-out of nothing": {

@@ -60,9 +60,6 @@ func (w *Worker) HandleAny(handler Handler) { w.fallback = handler }
 // Process registers a process function.
 func (w *Worker) Process(function process.Function) { w.functions = append(w.functions, function) }
 
-// Functions returns the process functions.
-func (w *Worker) Functions() []process.Function { return w.functions }
-
 // Programs returns the programs that the worker can run, or nil if it can run any.
 func (w *Worker) Programs() []task.Program {
 	if w.fallback != nil {
