@@ -17,7 +17,8 @@ func TestErrandWorkerPollsSQSAndAStopSpendsNoAttempt(t *testing.T) {
 	}
 	// serve returns once the script has said "ready". The worker is not told the API's URL.
 	serve := func(script string) (stop func()) {
-		cmd := exec.CommandContext(t.Context(), errand, "worker", "--", "sh", "-c", script)
+		// A spare slot's receive would outlive the stop, and hide the task's next message for a minute.
+		cmd := exec.CommandContext(t.Context(), errand, "worker", "--concurrency", "1", "--", "sh", "-c", script)
 		log, err := cmd.StderrPipe()
 		if err == nil {
 			err = cmd.Start()
