@@ -168,6 +168,22 @@ func TestATaskForNextYearWaitsInTheIndexAndStartsOnTime(t *testing.T) {
 	})
 }
 
+func TestUndoingACancelDoesNotStartATaskBeforeItsTime(t *testing.T) {
+	everywhere(t, func(w *world) {
+		made, _, err := w.Submit(w.ctx, w.submission(`1`), engine.Options{RunAt: w.clock().Add(time.Hour)})
+		w.ok(err)
+		_, err = w.Cancel(w.ctx, acme, made.TaskID)
+		w.ok(err)
+		retried, err := w.Retry(w.ctx, acme, made.TaskID, task.Retry{RunID: made.RunID})
+		w.ok(err)
+		equal(w.t, "the wait reason", retried.WaitReason, task.WaitRunAt)
+		w.pass(time.Hour - time.Millisecond)
+		equal(w.t, "early executions", w.work(echoData), 0)
+		w.advance(time.Millisecond)
+		equal(w.t, "executions", w.work(echoData), 1)
+	})
+}
+
 func TestASmallTaskCosts8WriteUnitsAnd5CallsAndARepeat1Call(t *testing.T) {
 	w := inMemory(t)
 	w.submit(`{"invoice":1042}`)

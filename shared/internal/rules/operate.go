@@ -43,7 +43,7 @@ func (t *Task) Retry(m Moment, request task.Retry, newRunID string) (Effects, er
 	}
 	if t.FanOut == nil || (t.HasHandler() && !t.FanOut.fellShort()) {
 		t.setVersion(request.ProgramVersion)
-		return t.enqueue(m, m.Now), nil
+		return t.enqueue(m, t.RunAt), nil
 	}
 
 	plan := t.FanOut.Plan

@@ -40,15 +40,21 @@ func (a *audit) createTask(by author, t *rules.Task, old *unit) *unit {
 	u.family = &family{task: u, id: t.TaskID, folder: folderOf(t), request: s, creator: by.intent}
 	a.families = append(a.families, u.family)
 	a.beginRun(u, t.RunID)
-	switch {
-	case s.plan != nil:
+	if s.plan != nil {
 		a.beginFanOut(u, *s.plan, t.FanOut, 0)
-	case s.runAt != 0 && by.clock < s.runAt:
-		u.enqueue(s.runAt)
-	default:
-		u.enqueue(anyTime)
+	} else {
+		u.enqueueRun(by)
 	}
 	return u
+}
+
+// enqueueRun queues a task's first run or an operator's, which both honour run_at.
+func (u *unit) enqueueRun(by author) {
+	if runAt := u.family.request.runAt; runAt != 0 && by.clock < runAt {
+		u.enqueue(runAt)
+	} else {
+		u.enqueue(anyTime)
+	}
 }
 
 // anyTime is before every clock, however slow.
@@ -102,7 +108,7 @@ func (a *audit) retry(by author, u *unit, run string) {
 	}
 	if hasHandler && !u.fanOut.fellShort() {
 		u.program.Version = cmp.Or(request.ProgramVersion, u.program.Version)
-		u.enqueue(anyTime)
+		u.enqueueRun(by)
 		return
 	}
 	a.rerunFanOut(u, request)
