@@ -71,7 +71,7 @@ func (c *Client) sendBatch(ctx context.Context, body []byte, indexes []int, resu
 	if err != nil {
 		return err
 	}
-	answers, err := decode[task.Page[task.BatchResult]](r)
+	answers, err := decode[request.Page[task.BatchResult]](r)
 	if err != nil {
 		return err
 	}

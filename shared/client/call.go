@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/errand/errand/shared/internal/request"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -73,12 +74,12 @@ func fetch[T any](ctx context.Context, c *Client, request call) (T, error) {
 }
 
 // fetchPage does not take just any JSON object for the end of a list.
-func fetchPage[T any](ctx context.Context, c *Client, request call) (task.Page[T], error) {
-	r, err := c.send(ctx, request)
+func fetchPage[T any](ctx context.Context, c *Client, list call) (request.Page[T], error) {
+	r, err := c.send(ctx, list)
 	if err != nil {
-		return task.Page[T]{}, err
+		return request.Page[T]{}, err
 	}
-	page, err := decode[task.Page[T]](r)
+	page, err := decode[request.Page[T]](r)
 	if err == nil && page.Items == nil {
 		err = r.unexpected()
 	}

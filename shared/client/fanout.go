@@ -60,7 +60,7 @@ func (c *Client) pageIfLarge(ctx context.Context, fanOut *task.FanOut) error {
 			continue
 		}
 		// A page that is uploaded twice does no harm: the spare one expires.
-		page, err := fetch[task.ItemsPage](ctx, c, call{method: http.MethodPost, path: "/v1/fanouts/pages", body: pending.take()})
+		page, err := fetch[request.ItemsPage](ctx, c, call{method: http.MethodPost, path: "/v1/fanouts/pages", body: pending.take()})
 		if err != nil {
 			return err
 		}

@@ -35,7 +35,7 @@ func answerBatch(r sent) (*http.Response, error) {
 	if err != nil {
 		return refusal(task.ErrInvalidInput)(r)
 	}
-	var page task.Page[task.BatchResult]
+	var page request.Page[task.BatchResult]
 	for n, item := range items {
 		result := task.BatchResult{Status: http.StatusCreated, Task: &task.Task{TaskID: fmt.Sprintf("%.4s", item.Task.Data)}}
 		if item.Task.Queue == "unknown" {
@@ -90,7 +90,7 @@ func TestAFailedBatchReturnsTheResultsBeforeIt(t *testing.T) {
 
 func TestItemsThatDoNotFitOneRequestAreUploadedInOrder(t *testing.T) {
 	fanOut := fanOutOf("0", largest("a"), largest("b"), "1")
-	page := func(id string) answer { return reply(http.StatusCreated, encode(task.ItemsPage{Page: id})) }
+	page := func(id string) answer { return reply(http.StatusCreated, encode(request.ItemsPage{Page: id})) }
 	c, s := scripted(t, slices.Repeat([]answer{page("first"), page("second"), queued(http.StatusCreated)}, 2)...)
 	if _, err := c.SubmitFanOut(t.Context(), fanOut, client.SubmitOptions{}); err != nil {
 		t.Fatal(err)

@@ -39,9 +39,3 @@ type SubmitFanOut struct {
 	CorrelationKey *string `json:"correlation_key,omitzero"`
 	FanOut
 }
-
-// ItemsPage is the reply to an upload of items.
-type ItemsPage struct {
-	Page  string `json:"page"`
-	Count int    `json:"count"`
-}

@@ -136,13 +136,6 @@ type Member struct {
 	Error      *Failure        `json:"error,omitempty"`
 }
 
-// Page is one page of a list. It may be empty without being the last.
-type Page[T any] struct {
-	Items []T `json:"items"`
-	// NextCursor is nil at the end.
-	NextCursor *string `json:"next_cursor"`
-}
-
 // QueueStats is a queue's settings and an approximate count of its messages.
 type QueueStats struct {
 	Queue             string `json:"queue"`

@@ -9,7 +9,8 @@ import (
 func TestBackoffDoublesUpToItsCapWithJitter(t *testing.T) {
 	var h handling
 	WithBackoff(time.Second, time.Minute)(&h)
-	for attempt, most := range map[int]time.Duration{1: time.Second, 2: 2 * time.Second, 6: 32 * time.Second, 7: time.Minute, 1000: time.Minute} {
+	longest := map[int]time.Duration{1: time.Second, 2: 2 * time.Second, 6: 32 * time.Second, 7: time.Minute, 1000: time.Minute}
+	for attempt, most := range longest {
 		seen := map[time.Duration]bool{}
 		for range 100 {
 			delay := h.delayAfter(attempt)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/durable"
 	"github.com/errand/errand/shared/internal/port"
+	"github.com/errand/errand/shared/internal/request"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -114,7 +115,7 @@ func (t *Tokens) Create(ctx context.Context, grant task.Grant) (task.Token, erro
 
 // List returns tokens, newest first and without their secrets. Revoked and
 // expired ones stay for the retention period. A limit of 0 means the default.
-func (t *Tokens) List(ctx context.Context, limit int, cursor string) (page task.Page[task.Token], err error) {
+func (t *Tokens) List(ctx context.Context, limit int, cursor string) (page request.Page[task.Token], err error) {
 	entries, more, err := t.backend.List(ctx, port.IndexList, listName, cursor, cmp.Or(limit, defaultPageLimit))
 	if err != nil {
 		return page, err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/errand/errand/shared/internal/request"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -131,7 +132,7 @@ func (r response) wantProblem(code task.Code, cause string) task.Problem {
 func pages[T any](c caller, path string) (all []T) {
 	c.t.Helper()
 	for cursor := ""; ; {
-		page := bodyOf[task.Page[T]](c.get(path+cursor), http.StatusOK)
+		page := bodyOf[request.Page[T]](c.get(path+cursor), http.StatusOK)
 		if all = append(all, page.Items...); page.NextCursor == nil {
 			return all
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/errand/errand/shared/internal/request"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -21,7 +22,7 @@ func TestAFanOutOfUploadedPagesRunsAndARetryRepeatsOnlyWhatFailed(t *testing.T) 
 	onBothAdapters(t, func(t *testing.T, s *service) {
 		client := s.as(clientOf("acme"))
 		upload := func(items ...string) string {
-			return bodyOf[task.ItemsPage](client.post("/v1/fanouts/pages", batch(items...)), http.StatusCreated).Page
+			return bodyOf[request.ItemsPage](client.post("/v1/fanouts/pages", batch(items...)), http.StatusCreated).Page
 		}
 		const settings = `"mode":"all_settled","max_concurrency":1,`
 		parent := client.post("/v1/fanouts", fanOut(settings+fmt.Sprintf(`"pages":[%q,%q]`, upload("7", "8"), upload("7")))).

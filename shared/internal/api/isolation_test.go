@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/errand/errand/shared/internal/request"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -63,7 +64,7 @@ func TestALeaseIsForOneTaskAlone(t *testing.T) {
 // cursorOf returns the parameter that asks for the second page of a list.
 func cursorOf(c caller, path string) string {
 	c.t.Helper()
-	cursor := bodyOf[task.Page[struct{}]](c.get(path), http.StatusOK).NextCursor
+	cursor := bodyOf[request.Page[struct{}]](c.get(path), http.StatusOK).NextCursor
 	if cursor == nil {
 		c.t.Fatalf("%s has only one page", path)
 	}
@@ -83,7 +84,7 @@ func TestACursorOfAnotherListIsOnlyAPlaceInTheCallersOwn(t *testing.T) {
 		cursor := cursorOf(s.caller, "/v1/tasks?limit=1&"+list)
 		outsider.get("/v1/tasks?"+list+"&"+cursor).wantProblem(task.ErrForbidden, "")
 		for _, filter := range []string{"&", "&state=failed&"} {
-			wantTasks(t, bodyOf[task.Page[task.Task]](outsider.get("/v1/tasks?"+globexQuery+filter+cursor), http.StatusOK).Items, own)
+			wantTasks(t, bodyOf[request.Page[task.Task]](outsider.get("/v1/tasks?"+globexQuery+filter+cursor), http.StatusOK).Items, own)
 		}
 	}
 }
@@ -100,7 +101,7 @@ func TestACursorOfAnotherTaskShowsNothingOfIt(t *testing.T) {
 
 	attempts := "/attempts?" + cursorOf(s.caller, taskPath(theirs)+"/attempts?limit=1")
 	outsider.get(taskPath(theirs)+attempts).wantProblem(task.ErrNotFound, "")
-	wantEqual(t, "attempts", len(bodyOf[task.Page[task.Attempt]](outsider.get(taskPath(own)+attempts), http.StatusOK).Items), 0)
+	wantEqual(t, "attempts", len(bodyOf[request.Page[task.Attempt]](outsider.get(taskPath(own)+attempts), http.StatusOK).Items), 0)
 }
 
 func TestAnotherTenantsTaskLooksExactlyLikeNoTask(t *testing.T) {

@@ -68,5 +68,5 @@ func (s *server) listQueues(c *call) (reply, error) {
 	if c.grant.Role == task.RoleWorker {
 		queues = slices.DeleteFunc(queues, func(q task.QueueStats) bool { return !c.servesQueue(q.Queue) })
 	}
-	return reply{http.StatusOK, &task.Page[task.QueueStats]{Items: queues}}, err
+	return reply{http.StatusOK, &request.Page[task.QueueStats]{Items: queues}}, err
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/errand/errand/shared/internal/engine"
+	"github.com/errand/errand/shared/internal/request"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -37,7 +38,7 @@ func (l directLine) Watch() (<-chan struct{}, func()) { return l.engine.Watch(l.
 func (l directLine) Members(ctx context.Context) iter.Seq2[task.Member, error] {
 	return func(yield func(task.Member, error) bool) {
 		for paging := (engine.Paging{Limit: engine.MaxPageLimit}); ; {
-			var page task.Page[task.Member]
+			var page request.Page[task.Member]
 			err := persist(ctx, saveTimeout, func() (err error) {
 				page, err = l.engine.LeaseMembers(ctx, l.claimed.Held, l.claimed.Dispatch.WorkflowID, "", paging)
 				return err

@@ -198,7 +198,7 @@ var (
 )
 
 // pages reads a whole list, and returns its items and the number of pages.
-func pages[T any](w *world, limit int, list func(engine.Paging) (task.Page[T], error)) (items []T, count int) {
+func pages[T any](w *world, limit int, list func(engine.Paging) (request.Page[T], error)) (items []T, count int) {
 	w.t.Helper()
 	for paging := (engine.Paging{Limit: limit}); ; {
 		page, err := list(paging)
@@ -212,14 +212,14 @@ func pages[T any](w *world, limit int, list func(engine.Paging) (task.Page[T], e
 
 func (w *world) members(id string, state task.State) []task.Member {
 	w.t.Helper()
-	members, _ := pages(w, 0, func(p engine.Paging) (task.Page[task.Member], error) { return w.Members(w.ctx, acme, id, state, p) })
+	members, _ := pages(w, 0, func(p engine.Paging) (request.Page[task.Member], error) { return w.Members(w.ctx, acme, id, state, p) })
 	return members
 }
 
 // history returns the outcomes of a task's attempts, oldest first.
 func (w *world) history(id string) string {
 	w.t.Helper()
-	all, _ := pages(w, 7, func(p engine.Paging) (task.Page[task.Attempt], error) { return w.Attempts(w.ctx, acme, id, p) })
+	all, _ := pages(w, 7, func(p engine.Paging) (request.Page[task.Attempt], error) { return w.Attempts(w.ctx, acme, id, p) })
 	var outcomes []string
 	for _, attempt := range slices.Backward(all) {
 		outcomes = append(outcomes, strconv.Itoa(attempt.Attempt)+":"+string(attempt.Outcome))

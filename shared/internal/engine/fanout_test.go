@@ -11,6 +11,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/engine"
 	"github.com/errand/errand/shared/internal/port/porttest"
+	"github.com/errand/errand/shared/internal/request"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -85,7 +86,8 @@ func TestAnOldRunChangesNothingAfterContinueAsNew(t *testing.T) {
 
 		equal(w.t, "a claim for the old run's ordinal 0", w.accept(oldFrame), nil)
 		next := w.claim()
-		equal(w.t, "the new run", fmt.Sprintf("%s %q %d %v", next.Data, next.Checkpoint, next.Dispatch.Ordinal, next.FanOut), `"second" "" 0 <nil>`)
+		got := fmt.Sprintf("%s %q %d %v", next.Data, next.Checkpoint, next.Dispatch.Ordinal, next.FanOut)
+		equal(w.t, "the new run", got, `"second" "" 0 <nil>`)
 		w.settle(next, fanOutOf(task.FanOut{Items: numbers(2)}))
 		w.refused(w.trySettle(oldMembers[1], success(`"stale"`)), task.ErrLeaseLost)
 		equal(w.t, "a claim for the old run's ordinal 2", w.accept(oldMembers[1].Dispatch), nil)
@@ -97,7 +99,7 @@ func TestResultsFarOver6MBAreReadByPageInOrder(t *testing.T) {
 	everywhere(t, func(w *world) {
 		id := w.fanOut(task.FanOut{Items: numbers(10)})
 		w.work(func(c *engine.Claimed) task.Outcome { return success(text(task.MaxDataBytes, string(c.Data))) })
-		members, count := pages(w, 0, func(p engine.Paging) (task.Page[task.Member], error) { return w.Members(w.ctx, acme, id, "", p) })
+		members, count := pages(w, 0, func(p engine.Paging) (request.Page[task.Member], error) { return w.Members(w.ctx, acme, id, "", p) })
 		equal(w.t, "pages and members", [2]int{count, len(members)}, [2]int{5, 10})
 		for i, member := range members {
 			equal(w.t, "the result", string(member.Result), text(task.MaxDataBytes, strconv.Itoa(i)))

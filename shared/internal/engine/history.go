@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/errand/errand/shared/internal/durable"
+	"github.com/errand/errand/shared/internal/request"
 	"github.com/errand/errand/shared/internal/rules"
 	"github.com/errand/errand/shared/task"
 )
@@ -20,7 +21,7 @@ func (e *Engine) archive(ctx context.Context, t *rules.Task) error {
 }
 
 // Attempts returns a task's attempts over all its runs, newest first.
-func (e *Engine) Attempts(ctx context.Context, scope Scope, id string, paging Paging) (page task.Page[task.Attempt], err error) {
+func (e *Engine) Attempts(ctx context.Context, scope Scope, id string, paging Paging) (page request.Page[task.Attempt], err error) {
 	stored, err := e.find(ctx, scope, id)
 	if err != nil {
 		return page, err

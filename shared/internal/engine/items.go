@@ -43,10 +43,10 @@ func decodePage(page []byte) (items []json.RawMessage) {
 
 // UploadItems keeps a page of items for a fan-out that will name it. The page's
 // id is random, and is all that gives access to it.
-func (e *Engine) UploadItems(ctx context.Context, items []json.RawMessage) (task.ItemsPage, error) {
-	page := task.ItemsPage{Page: e.backend.NewNonce(), Count: len(items)}
+func (e *Engine) UploadItems(ctx context.Context, items []json.RawMessage) (request.ItemsPage, error) {
+	page := request.ItemsPage{Page: e.backend.NewNonce(), Count: len(items)}
 	if _, err := e.discard(ctx, trash{Upload: page.Page}, uploadLife); err != nil {
-		return task.ItemsPage{}, err
+		return request.ItemsPage{}, err
 	}
 	return page, e.backend.Ports.Blobs.Put(ctx, uploadKey(page.Page), encodePage(items))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/errand/errand/shared/internal/port"
+	"github.com/errand/errand/shared/internal/request"
 	"github.com/errand/errand/shared/internal/rules"
 	"github.com/errand/errand/shared/task"
 )
@@ -74,7 +75,7 @@ func (f Filter) matches(t *rules.Task) bool {
 }
 
 // List returns tasks without their payloads, newest first.
-func (e *Engine) List(ctx context.Context, filter Filter, paging Paging) (page task.Page[task.Task], err error) {
+func (e *Engine) List(ctx context.Context, filter Filter, paging Paging) (page request.Page[task.Task], err error) {
 	index, name, exact := filter.source()
 	room := pageRoom{limit: paging.limit()}
 	read := room.limit

@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"github.com/errand/errand/shared/internal/engine"
+	"github.com/errand/errand/shared/internal/request"
 	"github.com/errand/errand/shared/task"
 )
 
 // list returns the data of the tasks that match, read three to a page.
 func (w *world) list(filter engine.Filter) string {
 	w.t.Helper()
-	tasks, _ := pages(w, 3, func(p engine.Paging) (task.Page[task.Task], error) { return w.List(w.ctx, filter, p) })
+	tasks, _ := pages(w, 3, func(p engine.Paging) (request.Page[task.Task], error) { return w.List(w.ctx, filter, p) })
 	var data []string
 	for _, listed := range tasks {
 		equal(w.t, "a listed task's data", len(listed.Data), 0)

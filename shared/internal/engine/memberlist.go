@@ -9,15 +9,16 @@ import (
 	"strings"
 
 	"github.com/errand/errand/shared/internal/durable"
+	"github.com/errand/errand/shared/internal/request"
 	"github.com/errand/errand/shared/internal/rules"
 	"github.com/errand/errand/shared/task"
 )
 
 // Members returns the members of a task's latest fan-out, in order. An empty state is any.
-func (e *Engine) Members(ctx context.Context, scope Scope, id string, state task.State, paging Paging) (task.Page[task.Member], error) {
+func (e *Engine) Members(ctx context.Context, scope Scope, id string, state task.State, paging Paging) (request.Page[task.Member], error) {
 	parent, err := e.find(ctx, scope, id)
 	if err != nil {
-		return task.Page[task.Member]{}, err
+		return request.Page[task.Member]{}, err
 	}
 	return e.members(ctx, parent.Value.FanOut, state, paging)
 }
@@ -25,21 +26,23 @@ func (e *Engine) Members(ctx context.Context, scope Scope, id string, state task
 // LeaseMembers is Members for the worker that holds the task's lease.
 func (e *Engine) LeaseMembers(
 	ctx context.Context, lease Lease, id string, state task.State, paging Paging,
-) (task.Page[task.Member], error) {
+) (request.Page[task.Member], error) {
 	if lease.key != taskKey(id) {
-		return task.Page[task.Member]{}, notFound(id)
+		return request.Page[task.Member]{}, notFound(id)
 	}
 	parent, err := e.tasks.Get(ctx, lease.key)
 	if err == nil && !lease.holds(parent.Value) {
 		err = lease.lost(parent.Value)
 	}
 	if err != nil {
-		return task.Page[task.Member]{}, err
+		return request.Page[task.Member]{}, err
 	}
 	return e.members(ctx, parent.Value.FanOut, state, paging)
 }
 
-func (e *Engine) members(ctx context.Context, f *rules.FanOut, state task.State, paging Paging) (page task.Page[task.Member], err error) {
+func (e *Engine) members(
+	ctx context.Context, f *rules.FanOut, state task.State, paging Paging,
+) (page request.Page[task.Member], err error) {
 	page.Items = []task.Member{}
 	if f == nil && paging.Cursor == "" {
 		return page, nil

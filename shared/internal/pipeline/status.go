@@ -9,9 +9,9 @@ import (
 
 	"github.com/errand/errand/shared/internal/durable"
 	"github.com/errand/errand/shared/internal/port"
+	"github.com/errand/errand/shared/internal/request"
 	"github.com/errand/errand/shared/internal/step"
 	"github.com/errand/errand/shared/process"
-	"github.com/errand/errand/shared/task"
 )
 
 const (
@@ -80,8 +80,8 @@ func (h *head) lacking(b *binding) string {
 }
 
 // List returns a page of one scope's pipelines, newest first and without their manifests.
-func (s *Service) List(ctx context.Context, scope Scope, limit int, cursor string) (task.Page[process.Pipeline], error) {
-	page := task.Page[process.Pipeline]{Items: []process.Pipeline{}}
+func (s *Service) List(ctx context.Context, scope Scope, limit int, cursor string) (request.Page[process.Pipeline], error) {
+	page := request.Page[process.Pipeline]{Items: []process.Pipeline{}}
 	name := listName(scope.TenantID, scope.Namespace)
 	entries, more, err := s.backend.List(ctx, port.IndexList, name, cursor, cmp.Or(limit, defaultListLimit))
 	if err != nil {

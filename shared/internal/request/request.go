@@ -1,7 +1,7 @@
 // Package request reads the body of every route but a single submission's, with
 // the same strictness, and applies the same rules to values built in Go. What it
 // returns has its defaults filled in and its payloads in canonical form. Every
-// error is a *task.Problem.
+// error is a *task.Problem. It also has the replies' envelopes, which users never see.
 package request
 
 import (

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/errand/errand/shared/internal/engine"
+	"github.com/errand/errand/shared/internal/request"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -14,7 +15,7 @@ import (
 const pageLimit = 25
 
 // readAll follows a list to its end.
-func readAll[T any](read func(engine.Paging) (task.Page[T], error)) (items []T, err error) {
+func readAll[T any](read func(engine.Paging) (request.Page[T], error)) (items []T, err error) {
 	for paging := (engine.Paging{Limit: pageLimit}); ; {
 		page, err := read(paging)
 		if items = append(items, page.Items...); err != nil || page.NextCursor == nil {
@@ -34,7 +35,7 @@ func (a *audit) inspect(f *family) {
 		a.failf("wrong reply: %s is %s (%s), and reads as %.400v, %v", u.name, u.state, u.failure, view, err)
 	}
 
-	history, err := readAll(func(paging engine.Paging) (task.Page[task.Attempt], error) {
+	history, err := readAll(func(paging engine.Paging) (request.Page[task.Attempt], error) {
 		return a.reader.Attempts(ctx, engine.Scope{}, f.id, paging)
 	})
 	slices.Reverse(history)
@@ -45,7 +46,7 @@ func (a *audit) inspect(f *family) {
 	}
 
 	if u.fanOut != nil {
-		members, err := readAll(func(paging engine.Paging) (task.Page[task.Member], error) {
+		members, err := readAll(func(paging engine.Paging) (request.Page[task.Member], error) {
 			return a.reader.Members(ctx, engine.Scope{}, f.id, "", paging)
 		})
 		if err != nil {

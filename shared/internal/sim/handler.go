@@ -81,7 +81,7 @@ func (h handler) readMembers() bool {
 	joined := u.fanOut
 	var members []task.Member
 	err := h.perform("read the members", &intent{}, func(ctx context.Context) (err error) {
-		members, err = readAll(func(paging engine.Paging) (task.Page[task.Member], error) {
+		members, err = readAll(func(paging engine.Paging) (request.Page[task.Member], error) {
 			return h.engine.LeaseMembers(ctx, h.held, u.family.id, "", paging)
 		})
 		return err
