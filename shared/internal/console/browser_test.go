@@ -86,7 +86,13 @@ func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 // open loads the console afresh, at a fragment.
 func (b *browser) open(s *service, fragment string) {
 	b.t.Helper()
-	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(s.host.URL+"/#/"+fragment))
+	b.leave()
+	b.do(chromedp.Navigate(s.host.URL + "/#/" + fragment))
+}
+
+func (b *browser) leave() {
+	b.t.Helper()
+	b.do(chromedp.Navigate("about:blank"))
 }
 
 func (b *browser) signIn(s *service, secret string) {

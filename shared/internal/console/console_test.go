@@ -98,10 +98,11 @@ func tokens(t *testing.T, b *browser, s *service) {
 		t.Error("a reader is offered an action")
 	}
 
+	b.leave() // An open page's own refresh could meet the revocation first.
 	if err := s.api.RevokeToken(t.Context(), reader.TokenID); err != nil {
 		t.Fatal(err)
 	}
-	b.click("Pipelines")
+	b.open(s, "pipelines")
 	b.see("The token was refused", "revoked")
 	b.photograph("sign-in")
 
