@@ -36,7 +36,7 @@ func TestInABrowser(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b, s := &browser{t, shared.ctx}, start(t)
 			b.signIn(s, s.admin)
-			b.see("Overview", "dana")
+			b.see("Overview", "on-call")
 			test(t, b, s)
 			b.do(chromedp.Evaluate[chromedp.Void]("localStorage.clear()")) // A later service may get the same port.
 		})

@@ -58,7 +58,7 @@ func start(t *testing.T) *service {
 	backend := durable.New(durable.Config{Ports: memory.New(now), AnyQueue: &durable.Queue{HeartbeatWindow: time.Minute}, Now: now})
 	s.host = must(host.Start(host.Config{Backend: backend, Addr: "127.0.0.1:0", Workers: []*attempt.Worker{worker}, SweepEvery: time.Hour}))(t)
 	t.Cleanup(s.host.Close)
-	s.admin = s.token(task.Grant{Role: task.RoleAdmin, Name: "dana"}).Secret
+	s.admin = s.token(task.Grant{Role: task.RoleAdmin, Name: "on-call"}).Secret
 	s.api = must(client.New(client.Options{URL: s.host.URL, Token: s.admin}))(t)
 	return s
 }
