@@ -76,7 +76,6 @@ They exit 0, 1 for a failure, or 2 for wrong usage.`,
 	}
 	root.PersistentFlags().StringVar(&a.url, "url", "", "the service's `URL` (default ERRAND_URL, or "+defaultURL+")")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, one value a line")
-	cobra.AddTemplateFunc("wantsJSON", wantsJSON)
 	root.SetVersionTemplate(`{{if wantsJSON .}}{"version":"{{.Version}}"}{{else}}errand {{.Version}}{{end}}` + "\n")
 	addGroup(root, "Serve:", a.devCommand(), a.workerCommand())
 	addGroup(root, "Give work:", a.submitCommand(), a.mapCommand(), a.pipelineCommand(), a.canonicalCommand())
@@ -93,6 +92,9 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 	root.AddCommand(commands...)
 }
+
+// Cobra keeps template functions in a global map.
+func init() { cobra.AddTemplateFunc("wantsJSON", wantsJSON) }
 
 func wantsJSON(cmd *cobra.Command) (bool, error) { return cmd.Flags().GetBool("json") }
 
