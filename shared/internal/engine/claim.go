@@ -46,7 +46,7 @@ func (e *Engine) Accept(ctx context.Context, queue string, frame task.DispatchRe
 			return early, nil
 		}
 		if !has(t.Program()) {
-			return t.Decline(e.moment()), nil
+			return e.decline(ctx, t)
 		}
 		return e.begin(ctx, t, claimed, settings.HeartbeatWindow)
 	})
@@ -79,6 +79,9 @@ func (e *Engine) begin(ctx context.Context, t *rules.Task, claimed *Claimed, win
 	}
 	if err != nil {
 		return rules.Effects{}, err
+	}
+	if t.Declined != nil {
+		e.noteSighting(ctx, t)
 	}
 	// An earlier round's claim may have landed unseen and expired since, so each has its own id.
 	claimed.Held.id = e.backend.NewNonce()

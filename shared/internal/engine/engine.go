@@ -15,6 +15,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/errand/errand/shared/internal/durable"
+	"github.com/errand/errand/shared/internal/port"
 	"github.com/errand/errand/shared/internal/rules"
 	"github.com/errand/errand/shared/task"
 )
@@ -27,8 +28,9 @@ const (
 	// detachedTimeout bounds work that goes on after its caller has left.
 	detachedTimeout = 15 * time.Second
 
-	cachedLeases = 4096
-	cachedPages  = 16
+	cachedLeases    = 4096
+	cachedPages     = 16
+	cachedSightings = 256
 )
 
 // errOutOfTime ends work that has used its budget. It is no fault.
@@ -39,18 +41,21 @@ type storedTask = durable.Stored[rules.Task]
 // Engine is one process's access to the tasks of a deployment. It is safe for
 // concurrent use, and holds nothing that a crash would lose.
 type Engine struct {
-	backend *durable.Backend
-	tasks   durable.Table[rules.Task]
-	history durable.Table[rules.Attempt]
-	lanes   durable.Table[rules.Lane]
-	markers durable.Table[marker]
-	trash   durable.Table[trash]
+	backend   *durable.Backend
+	tasks     durable.Table[rules.Task]
+	history   durable.Table[rules.Attempt]
+	lanes     durable.Table[rules.Lane]
+	markers   durable.Table[marker]
+	trash     durable.Table[trash]
+	sightings durable.Table[sighting]
 
 	// leased holds, by lease, the record as this process last wrote it. It saves
 	// a read for each beat and settle; the write's condition still decides.
 	leased *lru.Cache[string, storedTask]
 	// pages holds pages of items, which never change, by blob key.
 	pages *lru.Cache[string, []json.RawMessage]
+	// sighted holds the Until of sightings, which only rises.
+	sighted *lru.Cache[port.Key, rules.Time]
 }
 
 // New does no I/O.
@@ -58,15 +63,18 @@ func New(b *durable.Backend) *Engine {
 	// lru.New fails only for a size below one.
 	leased, _ := lru.New[string, storedTask](cachedLeases)
 	pages, _ := lru.New[string, []json.RawMessage](cachedPages)
+	sighted, _ := lru.New[port.Key, rules.Time](cachedSightings)
 	return &Engine{
-		backend: b,
-		tasks:   durable.NewTable(b, placeTask),
-		history: durable.NewTable[rules.Attempt](b, nil),
-		lanes:   durable.NewTable[rules.Lane](b, nil),
-		markers: durable.NewTable[marker](b, nil),
-		trash:   durable.NewTable(b, placeTrash),
-		leased:  leased,
-		pages:   pages,
+		backend:   b,
+		tasks:     durable.NewTable(b, placeTask),
+		history:   durable.NewTable[rules.Attempt](b, nil),
+		lanes:     durable.NewTable[rules.Lane](b, nil),
+		markers:   durable.NewTable[marker](b, nil),
+		trash:     durable.NewTable(b, placeTrash),
+		sightings: durable.NewTable(b, placeSighting),
+		leased:    leased,
+		pages:     pages,
+		sighted:   sighted,
 	}
 }
 

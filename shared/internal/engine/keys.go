@@ -12,10 +12,11 @@ import (
 
 // Everything in this file is part of the stored format.
 const (
-	kindTask   = "task"
-	kindMember = "member"
-	kindLane   = "lane"
-	kindTrash  = "trash"
+	kindTask     = "task"
+	kindMember   = "member"
+	kindLane     = "lane"
+	kindTrash    = "trash"
+	kindSighting = "sighting"
 
 	allFailedList = "all"
 )
@@ -29,6 +30,10 @@ func memberKey(fanOutID string, index int) port.Key {
 
 func laneKey(fanOutID string, lane int) port.Key {
 	return durable.KeyOf(kindLane, fanOutID+"#"+strconv.Itoa(lane))
+}
+
+func sightingKey(spec *rules.Spec) port.Key {
+	return durable.KeyOf(kindSighting, durable.Digest(spec.Queue, spec.ProgramID, spec.Version))
 }
 
 // owner is one life of a task id. Its history and markers sit in the task's

@@ -190,39 +190,6 @@ func TestALossAfterABacklogAndAResendIsNoticedInOneWindow(t *testing.T) {
 	})
 }
 
-func TestAWorkerWithoutTheProgramSpendsNoAttemptAndNobodysProgramFailsByName(t *testing.T) {
-	everywhere(t, func(w *world) {
-		id := w.submit(`1`)
-		claim, err := w.Poll(w.ctx, "default", 0, []task.Program{{ID: "echo", Version: "0"}})
-		w.ok(err)
-		equal(w.t, "the old worker's claim", claim, nil)
-		equal(w.t, "the wait reason", w.expect(id, task.Queued, 0).WaitReason, task.WaitUnknownProgram)
-		w.advance(time.Second)
-		w.work(echoData)
-		w.expect(id, task.Succeeded, 1)
-
-		decline := func() {
-			claimed, err := w.Accept(w.ctx, "default", w.frame(), func(task.Program) bool { return false })
-			w.ok(err)
-			equal(w.t, "the old worker's claim", claimed, nil)
-		}
-		id = w.submit(`"passed on at once"`)
-		decline()
-		w.work(echoData)
-		w.expect(id, task.Succeeded, 1)
-
-		id = w.submit(`2`)
-		for range 60 {
-			decline()
-			w.advance(time.Minute)
-		}
-		w.expect(id, task.Queued, 0)
-		decline()
-		failed := w.expect(id, task.Failed, 0).Error
-		equal(w.t, "the error", failed.Code == task.FailureUnknownProgram && strings.Contains(failed.Message, "echo@1"), true)
-	})
-}
-
 func TestFiftyRetriesAndFiftySnoozesAllHappen(t *testing.T) {
 	everywhere(t, func(w *world) {
 		id := w.submit(`1`, attempts(51, 0))

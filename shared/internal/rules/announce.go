@@ -16,9 +16,9 @@ const (
 	// a backlog does not multiply.
 	ResendAfter = 6 * time.Hour
 
-	// unknownProgramPatience and minDeclines are how long, and how often, workers
+	// UnknownProgramPatience and minDeclines are how long, and how often, workers
 	// must turn a program down before its task fails. They outlast a rolling deploy.
-	unknownProgramPatience = time.Hour
+	UnknownProgramPatience = time.Hour
 	minDeclines            = 60
 )
 
@@ -79,16 +79,22 @@ func (t *Task) Admit(m Moment, runID string, ordinal uint64) (ready bool, early 
 	return delay == 0, Effects{Send: delay > 0, Delay: delay}
 }
 
+// OutOfPatience reports whether the next Decline may fail the task.
+func (t *Task) OutOfPatience(m Moment) bool {
+	return t.Declined != nil && t.Declined.Count+1 >= minDeclines && m.Now.Sub(t.Declined.Since) >= UnknownProgramPatience
+}
+
 // Decline passes a ready task on, because this worker lacks its program. It
-// spends no attempt, but a program that nobody has fails in the end.
-func (t *Task) Decline(m Moment) Effects {
+// spends no attempt, but a program that nobody has fails in the end. Another
+// worker is known to have had the program until seenUntil, which may be zero.
+func (t *Task) Decline(m Moment, seenUntil Time) Effects {
+	if t.OutOfPatience(m) && m.Now >= seenUntil.Add(UnknownProgramPatience) {
+		return t.Fail(m, task.FailureUnknownProgram, "no worker of the queue has the program "+t.Program().String())
+	}
 	if t.Declined == nil {
 		t.Declined = &Declined{Since: m.Now}
 	}
 	t.Declined.Count++
-	if t.Declined.Count >= minDeclines && m.Now.Sub(t.Declined.Since) >= unknownProgramPatience {
-		return t.Fail(m, task.FailureUnknownProgram, "no worker of the queue has the program "+t.Program().String())
-	}
 	delay := DeclineDelay(t.Declined.Since, m.Now)
 	if t.Declined.Count == 1 {
 		delay = 0 // Another worker may be waiting.
