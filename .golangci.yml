@@ -42,7 +42,7 @@ linters:
       - std-error-handling # Close, Flush, os.Remove and printing
     rules:
       - linters: [forbidigo]
-        path-except: ^shared/(internal/(canon|field|identity|request|row|rules|step)|task|process)/
+        path-except: ^shared/(internal/(wire|store/record|tasks/(rules|fanout)|pipelines/machine)|task|process)/
       - linters: [forbidigo]
         path: _test\.go$
       - linters: [staticcheck]
@@ -88,7 +88,7 @@ linters:
       rules:
         pure:
           files:
-            - "**/shared/internal/{canon,field,identity,request,row,rules,step}/*.go"
+            - "**/shared/internal/{wire/*,store/record,tasks/rules,tasks/fanout,pipelines/machine}/*.go"
             - "**/shared/{task,process}/*.go"
             - "!$test"
           list-mode: lax
@@ -101,129 +101,123 @@ linters:
             - { pkg: crypto/rand, desc: pure packages are given their randomness }
         foundations:
           files:
-            - "**/shared/internal/{canon,port,console}/*.go"
+            - "**/shared/internal/{backoff,wire/canon,store/port,server/console}/*.go"
             - "!$test"
           list-mode: lax
           deny: &module
             - { pkg: github.com/errand/errand, desc: imports point up the layers }
-        field:
-          files:
-            - "**/shared/internal/field/*.go"
-            - "!$test"
-          list-mode: lax
-          allow:
-            - github.com/errand/errand/shared/internal/canon$
-          deny: *module
         contract-and-client:
           files:
             - "**/shared/{task,process,client}/*.go"
-            - "**/shared/internal/{identity,request,row,python}/*.go"
+            - "**/shared/internal/wire/**"
             - "!$test"
           list-mode: lax
           allow:
             - github.com/errand/errand/shared/task$
             - github.com/errand/errand/shared/process$
-            - github.com/errand/errand/shared/internal/canon$
-            - github.com/errand/errand/shared/internal/field$
-            - github.com/errand/errand/shared/internal/identity$
-            - github.com/errand/errand/shared/internal/request$
-            - github.com/errand/errand/shared/internal/row$
+            - github.com/errand/errand/shared/internal/wire/
+            - github.com/errand/errand/shared/internal/backoff$
           deny: *module
-        rules:
+        store:
           files:
-            - "**/shared/internal/{rules,step}/*.go"
+            - "**/shared/internal/store/**"
             - "!$test"
           list-mode: lax
           allow:
             - github.com/errand/errand/shared/task$
             - github.com/errand/errand/shared/process$
-            - github.com/errand/errand/shared/internal/canon$
-            - github.com/errand/errand/shared/internal/field$
-            - github.com/errand/errand/shared/internal/identity$
-            - github.com/errand/errand/shared/internal/request$
-            - github.com/errand/errand/shared/internal/row$
+            - github.com/errand/errand/shared/internal/wire/
+            - github.com/errand/errand/shared/internal/store/
+            - github.com/errand/errand/shared/internal/backoff$
           deny: *module
-        adapters:
+        tasks:
           files:
-            - "**/shared/internal/{broker,memory,embedded}/*.go"
-            - "**/shared/internal/port/porttest/*.go"
-            - "!$test"
-          list-mode: lax
-          allow:
-            - github.com/errand/errand/shared/internal/port$
-            - github.com/errand/errand/shared/internal/broker$
-          deny: *module
-        cloud:
-          files:
-            - "**/shared/internal/cloud/**"
-            - "!$test"
-          list-mode: lax
-          allow:
-            - github.com/errand/errand/shared/internal/port$
-            - github.com/errand/errand/shared/internal/durable$
-            - github.com/errand/errand/shared/internal/cloud$
-          deny: *module
-        durable:
-          files:
-            - "**/shared/internal/durable/*.go"
-            - "!$test"
-          list-mode: lax
-          allow:
-            - github.com/errand/errand/shared/task$
-            - github.com/errand/errand/shared/internal/port$
-          deny: *module
-        engine:
-          files:
-            - "**/shared/internal/{engine,pipeline,access}/*.go"
+            - "**/shared/internal/tasks/**"
             - "!$test"
           list-mode: lax
           allow:
             - github.com/errand/errand/shared/task$
             - github.com/errand/errand/shared/process$
-            - github.com/errand/errand/shared/internal/canon$
-            - github.com/errand/errand/shared/internal/field$
-            - github.com/errand/errand/shared/internal/identity$
-            - github.com/errand/errand/shared/internal/request$
-            - github.com/errand/errand/shared/internal/row$
-            - github.com/errand/errand/shared/internal/port$
-            - github.com/errand/errand/shared/internal/rules$
-            - github.com/errand/errand/shared/internal/step$
-            - github.com/errand/errand/shared/internal/durable$
+            - github.com/errand/errand/shared/internal/wire/
+            - github.com/errand/errand/shared/internal/store/port$
+            - github.com/errand/errand/shared/internal/store/record$
+            - github.com/errand/errand/shared/internal/store/durable$
+            - github.com/errand/errand/shared/internal/backoff$
+            - github.com/errand/errand/shared/internal/tasks/
           deny: *module
-        api-and-attempt:
+        pipelines:
           files:
-            - "**/shared/internal/{api,attempt}/*.go"
+            - "**/shared/internal/pipelines/**"
             - "!$test"
           list-mode: lax
           allow:
             - github.com/errand/errand/shared/task$
             - github.com/errand/errand/shared/process$
-            - github.com/errand/errand/shared/internal/canon$
-            - github.com/errand/errand/shared/internal/field$
-            - github.com/errand/errand/shared/internal/identity$
-            - github.com/errand/errand/shared/internal/request$
-            - github.com/errand/errand/shared/internal/row$
-            - github.com/errand/errand/shared/internal/port$
-            - github.com/errand/errand/shared/internal/rules$
-            - github.com/errand/errand/shared/internal/step$
-            - github.com/errand/errand/shared/internal/durable$
-            - github.com/errand/errand/shared/internal/engine$
-            - github.com/errand/errand/shared/internal/pipeline$
-            - github.com/errand/errand/shared/internal/access$
-            - github.com/errand/errand/shared/internal/console$
+            - github.com/errand/errand/shared/internal/wire/
+            - github.com/errand/errand/shared/internal/store/port$
+            - github.com/errand/errand/shared/internal/store/record$
+            - github.com/errand/errand/shared/internal/store/durable$
+            - github.com/errand/errand/shared/internal/backoff$
+            - github.com/errand/errand/shared/internal/pipelines/
           deny: *module
-        host:
+        executor:
           files:
-            - "**/shared/internal/host/*.go"
+            - "**/shared/internal/executor/**"
             - "!$test"
           list-mode: lax
           allow:
-            - github.com/errand/errand/shared/internal/durable$
-            - github.com/errand/errand/shared/internal/engine$
-            - github.com/errand/errand/shared/internal/pipeline$
-            - github.com/errand/errand/shared/internal/access$
-            - github.com/errand/errand/shared/internal/api$
-            - github.com/errand/errand/shared/internal/attempt$
+            - github.com/errand/errand/shared/task$
+            - github.com/errand/errand/shared/process$
+            - github.com/errand/errand/shared/internal/wire/
+            - github.com/errand/errand/shared/internal/store/port$
+            - github.com/errand/errand/shared/internal/store/record$
+            - github.com/errand/errand/shared/internal/store/durable$
+            - github.com/errand/errand/shared/internal/backoff$
+            - github.com/errand/errand/shared/internal/tasks
+            - github.com/errand/errand/shared/internal/pipelines
+            - github.com/errand/errand/shared/internal/limits
+            - github.com/errand/errand/shared/internal/schedules
+            - github.com/errand/errand/shared/internal/executor/
+          deny: *module
+        server:
+          files:
+            - "**/shared/internal/server/**"
+            - "!$test"
+          list-mode: lax
+          allow:
+            - github.com/errand/errand/shared/task$
+            - github.com/errand/errand/shared/process$
+            - github.com/errand/errand/shared/internal/wire/
+            - github.com/errand/errand/shared/internal/store/port$
+            - github.com/errand/errand/shared/internal/store/record$
+            - github.com/errand/errand/shared/internal/store/durable$
+            - github.com/errand/errand/shared/internal/backoff$
+            - github.com/errand/errand/shared/internal/tasks
+            - github.com/errand/errand/shared/internal/pipelines
+            - github.com/errand/errand/shared/internal/limits
+            - github.com/errand/errand/shared/internal/schedules
+            - github.com/errand/errand/shared/internal/server/
+          deny: *module
+        app:
+          files:
+            - "**/shared/internal/app/**"
+            - "!$test"
+          list-mode: lax
+          allow:
+            - github.com/errand/errand/shared/task$
+            - github.com/errand/errand/shared/process$
+            - github.com/errand/errand/shared/internal/wire/
+            - github.com/errand/errand/shared/internal/store/port$
+            - github.com/errand/errand/shared/internal/store/record$
+            - github.com/errand/errand/shared/internal/store/durable$
+            - github.com/errand/errand/shared/internal/backoff$
+            - github.com/errand/errand/shared/internal/tasks
+            - github.com/errand/errand/shared/internal/pipelines
+            - github.com/errand/errand/shared/internal/limits
+            - github.com/errand/errand/shared/internal/schedules
+            - github.com/errand/errand/shared/internal/executor
+            - github.com/errand/errand/shared/internal/server/
+            - github.com/errand/errand/shared/internal/app
           deny: *module
         examples:
           files:
@@ -238,23 +232,23 @@ linters:
         aws:
           files:
             - "**/{shared,scripts}/**"
-            - "!**/shared/internal/{cloud,mototest}/**"
+            - "!**/shared/internal/{store/aws,testing}/**"
             - "!**/shared/{service,worker}/**"
             - "!**/scripts/bench/**"
             - "!$test"
           list-mode: lax
           deny:
-            - { pkg: github.com/aws, desc: only internal/cloud and the Lambda wiring know AWS }
+            - { pkg: github.com/aws, desc: only internal/store/aws and the Lambda wiring know AWS }
         embedded:
           files:
             - $all
             - "!**/shared/{local,errandtest}/*.go"
-            - "!**/shared/internal/embedded/*.go"
+            - "!**/shared/internal/store/pebble/*.go"
             - "!**/scripts/{errand,bench}/**"
             - "!$test"
           list-mode: lax
           deny:
-            - { pkg: github.com/errand/errand/shared/internal/embedded, desc: embedded storage is never linked into a Lambda binary }
+            - { pkg: github.com/errand/errand/shared/internal/store/pebble, desc: embedded storage is never linked into a Lambda binary }
             - { pkg: github.com/errand/errand/shared/local, desc: embedded storage is never linked into a Lambda binary }
             - { pkg: github.com/errand/errand/shared/errandtest, desc: it is for tests }
-            - { pkg: github.com/cockroachdb/pebble, desc: only internal/embedded knows Pebble }
+            - { pkg: github.com/cockroachdb/pebble, desc: only internal/store/pebble knows Pebble }

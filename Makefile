@@ -5,7 +5,7 @@ STACK ?= Errand
 CDK_OUT ?= cdk.out
 
 # The packages whose goroutines share memory. The race detector needs a second compile of all that they import.
-RACE_PACKAGES = $(addprefix ./shared/,worker local internal/attempt internal/durable internal/embedded internal/memory)
+RACE_PACKAGES = $(addprefix ./shared/,worker local internal/executor internal/store/durable internal/store/pebble internal/store/memory)
 
 .PHONY: help build dev demo test race lint synth deploy dist soak bench
 
@@ -41,7 +41,7 @@ dist: ## Write release archives into dist; PLATFORMS=linux/arm64 builds only tha
 	@scripts/dist.sh '$(VERSION)' '$(DIST)' $(PLATFORMS)
 
 soak: ## Run the fault simulation with 100,000 seeds
-	go test ./shared/internal/sim -run Simulation -timeout 0 -args -seeds 100000
+	go test ./shared/internal/testing/sim -run Simulation -timeout 0 -args -seeds 100000
 
 bench: ## Measure speed and model cost
 	go run -C scripts/bench .

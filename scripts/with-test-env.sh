@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs one command with stand-ins for AWS, and with no way to reach the real one:
 #
-#   scripts/with-test-env.sh go test ./shared/internal/cloud/...
+#   scripts/with-test-env.sh go test ./shared/internal/store/aws/...
 set -euo pipefail
 scripts=$(dirname "$0")
 source "$scripts/tools.sh"

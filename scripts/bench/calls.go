@@ -17,7 +17,7 @@ type usage struct {
 
 func (b *bench) usageOf(ctx context.Context, scenario string) (u usage, err error) {
 	if b.counts == nil {
-		counts, err := b.runGo(ctx, goBenchmark{pkg: "usage", name: "Usage", benchtime: "1x", count: 1, needsAWS: true})
+		counts, err := b.runGo(ctx, goBenchmark{pkg: "testing/usage", name: "Usage", benchtime: "1x", count: 1, needsAWS: true})
 		if err != nil {
 			return u, err
 		}

@@ -7,7 +7,7 @@ import (
 )
 
 func (b *bench) canonical(ctx context.Context) (rows []row, err error) {
-	found, err := b.runGo(ctx, goBenchmark{pkg: "identity", name: "Canonical", benchtime: "1s", count: b.rounds})
+	found, err := b.runGo(ctx, goBenchmark{pkg: "wire/identity", name: "Canonical", benchtime: "1s", count: b.rounds})
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 )
 
 func (b *bench) keys(ctx context.Context) ([]row, error) {
-	found, err := b.runGo(ctx, goBenchmark{pkg: "usage", name: "BusiestKey", benchtime: "1x", count: 1})
+	found, err := b.runGo(ctx, goBenchmark{pkg: "testing/usage", name: "BusiestKey", benchtime: "1x", count: 1})
 	if err != nil {
 		return nil, err
 	}

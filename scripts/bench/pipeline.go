@@ -16,7 +16,7 @@ func (b *bench) pipeline(ctx context.Context) ([]row, error) {
 		r.result, r.verdict = "its benchmark runs only on Linux", skipped
 		return []row{r}, nil
 	}
-	found, err := b.runGo(ctx, goBenchmark{pkg: "pipeline", name: "Pipeline", benchtime: "1x", count: b.rounds})
+	found, err := b.runGo(ctx, goBenchmark{pkg: "pipelines", name: "Pipeline", benchtime: "1x", count: b.rounds})
 	if err != nil {
 		return nil, err
 	}

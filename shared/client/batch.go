@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/errand/errand/shared/internal/canon"
-	"github.com/errand/errand/shared/internal/request"
+	"github.com/errand/errand/shared/internal/wire/canon"
+	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
 

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/errand/errand/shared/internal/request"
+	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
 

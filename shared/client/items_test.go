@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/errand/errand/shared/client"
-	"github.com/errand/errand/shared/internal/request"
+	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
 

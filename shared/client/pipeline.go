@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/errand/errand/shared/internal/identity"
+	"github.com/errand/errand/shared/internal/wire/identity"
 	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/task"
 )

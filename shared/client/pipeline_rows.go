@@ -9,8 +9,8 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/errand/errand/shared/internal/request"
-	"github.com/errand/errand/shared/internal/row"
+	"github.com/errand/errand/shared/internal/wire/request"
+	"github.com/errand/errand/shared/internal/wire/row"
 	"github.com/errand/errand/shared/process"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/errand/errand/shared/internal/request"
+	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
 

@@ -10,8 +10,8 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/errand/errand/shared/internal/identity"
-	"github.com/errand/errand/shared/internal/request"
+	"github.com/errand/errand/shared/internal/wire/identity"
+	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
 

@@ -5,7 +5,7 @@ import (
 	"iter"
 	"net/http"
 
-	"github.com/errand/errand/shared/internal/identity"
+	"github.com/errand/errand/shared/internal/wire/identity"
 	"github.com/errand/errand/shared/task"
 )
 

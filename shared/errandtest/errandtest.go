@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/errand/errand/shared/client"
-	"github.com/errand/errand/shared/internal/attempt"
-	"github.com/errand/errand/shared/internal/durable"
-	"github.com/errand/errand/shared/internal/host"
-	"github.com/errand/errand/shared/internal/memory"
-	"github.com/errand/errand/shared/internal/port"
+	"github.com/errand/errand/shared/internal/app"
+	"github.com/errand/errand/shared/internal/executor"
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/store/memory"
+	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/worker"
 )
 
@@ -37,7 +37,7 @@ type Service struct {
 	// URL is on a loopback port, for clients and workers of your own.
 	URL string
 
-	host   *host.Host
+	host   *app.Host
 	ports  port.Ports
 	offset atomic.Int64
 }
@@ -59,17 +59,17 @@ func Start(workers ...*worker.Worker) (*Service, error) {
 	s.ports = memory.New(s.Now)
 	// Errors are the service's own faults; a failed attempt is an ordinary part of a test.
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	config := host.Config{
+	config := app.Config{
 		Backend:    durable.New(durable.Config{Ports: s.ports, AnyQueue: &durable.Queue{}, Now: s.Now, Log: log}),
 		Addr:       "127.0.0.1:0",
 		Open:       true,
 		SweepEvery: sweepEvery,
 	}
 	for _, w := range workers {
-		config.Workers = append(config.Workers, (*attempt.Worker)(w))
+		config.Workers = append(config.Workers, (*executor.Worker)(w))
 	}
 	var err error
-	if s.host, err = host.Start(config); err != nil {
+	if s.host, err = app.Start(config); err != nil {
 		return nil, err
 	}
 	s.URL = s.host.URL

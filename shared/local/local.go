@@ -11,10 +11,10 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/errand/errand/shared/internal/attempt"
-	"github.com/errand/errand/shared/internal/durable"
-	"github.com/errand/errand/shared/internal/embedded"
-	"github.com/errand/errand/shared/internal/host"
+	"github.com/errand/errand/shared/internal/app"
+	"github.com/errand/errand/shared/internal/executor"
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/store/pebble"
 	"github.com/errand/errand/shared/task"
 	"github.com/errand/errand/shared/worker"
 )
@@ -50,8 +50,8 @@ type Options struct {
 
 // Service is a running service.
 type Service struct {
-	host *host.Host
-	db   *embedded.DB
+	host *app.Host
+	db   *pebble.DB
 }
 
 // Start opens the data directory, and returns once the service is listening.
@@ -61,7 +61,7 @@ func Start(options Options) (*Service, error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
-	db, err := embedded.Open(options.DataDir)
+	db, err := pebble.Open(options.DataDir)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func Start(options Options) (*Service, error) {
 	if options.Untracked {
 		queue.HeartbeatWindow = 0
 	}
-	config := host.Config{
+	config := app.Config{
 		Backend: durable.New(durable.Config{
 			Ports: db.Ports(), AnyQueue: &queue, Grace: min(window, maxSweepPause), Log: cmp.Or(options.Log, slog.Default()),
 		}),
@@ -79,10 +79,10 @@ func Start(options Options) (*Service, error) {
 		SweepEvery: min(window/sweepsPerWindow, maxSweepPause),
 	}
 	for _, w := range options.Workers {
-		config.Workers = append(config.Workers, (*attempt.Worker)(w))
+		config.Workers = append(config.Workers, (*executor.Worker)(w))
 	}
 	s := &Service{db: db}
-	if s.host, err = host.Start(config); err != nil {
+	if s.host, err = app.Start(config); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	if options.Auth {

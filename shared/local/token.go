@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/errand/errand/shared/internal/access"
+	"github.com/errand/errand/shared/internal/server/access"
 	"github.com/errand/errand/shared/task"
 )
 

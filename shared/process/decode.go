@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/errand/errand/shared/internal/canon"
+	"github.com/errand/errand/shared/internal/wire/canon"
 )
 
 var requiredMembers = []string{

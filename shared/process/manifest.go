@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/errand/errand/shared/internal/canon"
+	"github.com/errand/errand/shared/internal/wire/canon"
 )
 
 // MaxManifestBytes bounds a manifest, both as read and as written.

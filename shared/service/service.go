@@ -10,32 +10,32 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"github.com/errand/errand/shared/internal/access"
-	"github.com/errand/errand/shared/internal/api"
-	"github.com/errand/errand/shared/internal/cloud"
-	"github.com/errand/errand/shared/internal/durable"
-	"github.com/errand/errand/shared/internal/engine"
-	"github.com/errand/errand/shared/internal/pipeline"
+	"github.com/errand/errand/shared/internal/pipelines"
+	"github.com/errand/errand/shared/internal/server/access"
+	"github.com/errand/errand/shared/internal/server/api"
+	"github.com/errand/errand/shared/internal/store/aws"
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/tasks"
 )
 
 // API serves the HTTP API to API Gateway's events of payload format 2.0. It never returns.
 func API() {
 	b := mustBackend()
-	lambda.Start(gateway{api.New(api.Config{Engine: engine.New(b), Pipelines: pipeline.New(b), Tokens: access.New(b), Log: b.Log})})
+	lambda.Start(gateway{api.New(api.Config{Tasks: tasks.New(b), Pipelines: pipelines.New(b), Tokens: access.New(b), Log: b.Log})})
 }
 
 // Sweeper deals with all that is due at each event, whatever the event holds. It never returns.
 func Sweeper() {
 	b := mustBackend()
-	sweepers := engine.New(b).Sweepers()
-	maps.Copy(sweepers, pipeline.New(b).Sweepers())
-	lambda.Start(sweeper{backend: b, sweepers: sweepers, table: cloud.TableName(), metrics: os.Stdout})
+	sweepers := tasks.New(b).Sweepers()
+	maps.Copy(sweepers, pipelines.New(b).Sweepers())
+	lambda.Start(sweeper{backend: b, sweepers: sweepers, table: aws.TableName(), metrics: os.Stdout})
 }
 
 func mustBackend() *durable.Backend {
-	config, err := cloud.FromEnv(context.Background())
+	config, err := aws.FromEnv(context.Background())
 	if err != nil {
-		cloud.NewLog().Error("the function cannot start", "error", err)
+		aws.NewLog().Error("the function cannot start", "error", err)
 		os.Exit(1)
 	}
 	return durable.New(config)

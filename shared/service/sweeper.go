@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/errand/errand/shared/internal/durable"
+	"github.com/errand/errand/shared/internal/store/durable"
 )
 
 // sweepMargin is kept from an invocation, so that a sweep with too much to do still reports.

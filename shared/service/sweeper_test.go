@@ -11,10 +11,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/errand/errand/shared/internal/durable"
-	"github.com/errand/errand/shared/internal/memory"
-	"github.com/errand/errand/shared/internal/port"
-	"github.com/errand/errand/shared/internal/port/porttest"
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/store/memory"
+	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/store/port/porttest"
 )
 
 // sweepOnce invokes the sweeper with 55 seconds, and returns the one line that it wrote.

@@ -7,11 +7,13 @@ const (
 	LabelQueue          = "errand.queue"
 	LabelProgramVersion = "errand.program_version"
 	LabelCorrelationKey = "errand.correlation_key"
-	// LabelInput is "stored" when the input was too large for the frame.
+	// LabelInput is "stored" when the frame leaves the input out, because it is large.
 	LabelInput = "errand.input"
 	// LabelFanOut and LabelIndex place a member in its fan-out.
 	LabelFanOut = "errand.fan_out"
 	LabelIndex  = "errand.index"
+	// LabelMessage numbers the queue messages for one piece of work, so that a worker can drop a duplicate.
+	LabelMessage = "errand.message"
 	// LabelPipeline marks a frame that wakes a pipeline's runner.
 	LabelPipeline = "errand.pipeline"
 )

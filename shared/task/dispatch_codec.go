@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/errand/errand/shared/internal/canon"
-	"github.com/errand/errand/shared/internal/field"
+	"github.com/errand/errand/shared/internal/wire/canon"
+	"github.com/errand/errand/shared/internal/wire/field"
 )
 
 // usualFrameBytes is room for most frames, less their input.

@@ -31,6 +31,9 @@ type Outcome struct {
 	Error        string `json:"error,omitzero"`
 	Retryable    *bool  `json:"retryable,omitzero"`
 	RetryAfterMS *int64 `json:"retry_after_ms,omitzero"`
+	// Final is for failed. It ends the task for good: no attempt follows, and an
+	// operator can retry it only with Fresh.
+	Final bool `json:"final,omitzero"`
 	// DelayMS is for snoozed.
 	DelayMS int64 `json:"delay_ms,omitzero"`
 	// FanOut is for fan_out.
@@ -51,14 +54,25 @@ type Claim struct {
 	// FanOut is set after a join.
 	FanOut           *FanOutStatus `json:"fan_out,omitzero"`
 	AttemptTimeoutMS int64         `json:"attempt_timeout_ms"`
+	// EffectKey is the idempotency key to pass to other systems. It stays the same
+	// across attempts, snoozes, waits and an operator's plain retry. It differs for
+	// each task and member, and changes on continue-as-new and on a fresh retry.
+	EffectKey string `json:"effect_key"`
 }
 
 // Retry is an operator's request to run an ended task again.
 type Retry struct {
 	// RunID names the run to replace, so a repeat is harmless.
 	RunID string `json:"run_id"`
-	// ProgramVersion, if set, replaces the version of what runs again.
+	// ProgramVersion, if set, replaces the version of what runs first: the members'
+	// program if a fan-out has members to run again, and otherwise the task's own.
 	ProgramVersion string `json:"program_version,omitzero"`
-	// Fresh drops the checkpoint and carries no member's success over.
+	// Versions, if set, replaces the versions of the programs that it names. It is
+	// a pointer so that a Retry can be compared: &task.Versions{"order": "2"}.
+	Versions *Versions `json:"versions,omitzero"`
+	// Fresh drops the checkpoint, carries no member's success over, and changes the effect keys.
 	Fresh bool `json:"fresh,omitzero"`
 }
+
+// Versions maps the id of a program to the version to run.
+type Versions map[string]string

@@ -24,6 +24,7 @@ const (
 	ErrUnknownQueue        Code = "unknown_queue"
 	ErrTimeoutTooLong      Code = "timeout_too_long"
 	ErrLateRow             Code = "late_row"
+	ErrFormatTooOld        Code = "format_too_old"
 	ErrThrottled           Code = "throttled"
 	ErrInternal            Code = "internal"
 	ErrUnavailable         Code = "unavailable"
@@ -43,6 +44,7 @@ var codeStatus = map[Code]int{
 	ErrUnknownQueue:        http.StatusUnprocessableEntity,
 	ErrTimeoutTooLong:      http.StatusUnprocessableEntity,
 	ErrLateRow:             http.StatusUnprocessableEntity,
+	ErrFormatTooOld:        http.StatusUnprocessableEntity,
 	ErrThrottled:           http.StatusTooManyRequests,
 	ErrUnavailable:         http.StatusServiceUnavailable,
 }

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/errand/errand/shared/internal/canon"
-	"github.com/errand/errand/shared/internal/field"
+	"github.com/errand/errand/shared/internal/wire/canon"
+	"github.com/errand/errand/shared/internal/wire/field"
 )
 
 // usualEnvelopeBytes is room for the canonical form of most submissions, less their data.

@@ -66,6 +66,15 @@ type Task struct {
 	Error  *Failure      `json:"error,omitempty"`
 	FanOut *FanOutStatus `json:"fan_out,omitempty"`
 
+	// CanRetry says whether the service would accept a plain retry now. If it would
+	// not, RetryRefusal says why.
+	CanRetry     bool   `json:"can_retry"`
+	RetryRefusal string `json:"retry_refusal,omitzero"`
+	// Final is set if the handler failed the task for good. Only a fresh retry is then accepted.
+	Final bool `json:"final,omitzero"`
+
+	// MissingPayloads names the fields below that are left out because their stored bytes are lost or damaged.
+	MissingPayloads []string `json:"missing_payloads,omitzero"`
 	// Payloads are in canonical spelling. Lists and batches leave them out.
 	Data       json.RawMessage `json:"data,omitzero"`
 	Checkpoint json.RawMessage `json:"checkpoint,omitzero"`
@@ -91,7 +100,7 @@ const (
 	FailureCancelled      FailureCode = "cancelled"
 	FailureUnknownProgram FailureCode = "unknown_program"
 	FailureFanOut         FailureCode = "fan_out_failed"
-	FailurePayloadMissing FailureCode = "payload_missing" // a blob was removed from outside
+	FailurePayloadMissing FailureCode = "payload_missing" // a stored payload was removed or damaged
 )
 
 // Attempt is one entry of a task's history.

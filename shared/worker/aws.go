@@ -6,23 +6,23 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"github.com/errand/errand/shared/internal/attempt"
-	"github.com/errand/errand/shared/internal/cloud"
-	"github.com/errand/errand/shared/internal/cloud/tracing"
-	"github.com/errand/errand/shared/internal/durable"
-	"github.com/errand/errand/shared/internal/engine"
-	"github.com/errand/errand/shared/internal/pipeline"
-	"github.com/errand/errand/shared/internal/port"
+	"github.com/errand/errand/shared/internal/executor"
+	"github.com/errand/errand/shared/internal/pipelines"
+	"github.com/errand/errand/shared/internal/store/aws"
+	"github.com/errand/errand/shared/internal/store/aws/tracing"
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/tasks"
 )
 
-func (w *Worker) awsFeed(ctx context.Context) (*attempt.Direct, error) {
-	config, err := cloud.FromEnv(ctx)
+func (w *Worker) awsFeed(ctx context.Context) (*executor.Direct, error) {
+	config, err := aws.FromEnv(ctx)
 	if err != nil {
 		return nil, err
 	}
 	config.Tracer = tracing.Tracer{}
 	b := durable.New(config)
-	return attempt.NewDirect(w.runtime(), b, engine.New(b), pipeline.New(b))
+	return executor.NewDirect(w.runtime(), b, tasks.New(b), pipelines.New(b))
 }
 
 func (w *Worker) serveLambda() error {
@@ -37,7 +37,7 @@ func (w *Worker) serveLambda() error {
 }
 
 // handleEvent names the messages that must come back, and Lambda deletes the rest.
-func handleEvent(ctx context.Context, feed *attempt.Direct, event events.SQSEvent) events.SQSEventResponse {
+func handleEvent(ctx context.Context, feed *executor.Direct, event events.SQSEvent) events.SQSEventResponse {
 	deliveries := make([]port.Delivery, len(event.Records))
 	for i, record := range event.Records {
 		deliveries[i] = port.Delivery{Body: []byte(record.Body), Trace: record.Attributes["AWSTraceHeader"], Receipt: record.MessageId}

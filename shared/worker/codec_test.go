@@ -5,7 +5,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/errand/errand/shared/internal/request"
+	"github.com/errand/errand/shared/internal/wire/request"
 )
 
 func TestAFloatOfAnySizeIsAValidPayloadAndComesBackEqual(t *testing.T) {

@@ -7,14 +7,14 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/errand/errand/shared/internal/attempt"
-	"github.com/errand/errand/shared/internal/field"
+	"github.com/errand/errand/shared/internal/executor"
+	"github.com/errand/errand/shared/internal/wire/field"
 	"github.com/errand/errand/shared/task"
 )
 
 // ErrStopping is the context.Cause of a handler's context in a graceful stop.
 // After a cancel or an expired lease, the cause matches task.ErrLeaseLost.
-var ErrStopping = attempt.ErrStopping
+var ErrStopping = executor.ErrStopping
 
 // HandleOption changes how one program is handled.
 type HandleOption func(*handling)
@@ -64,15 +64,15 @@ func (w *Worker) HandleAny(handler func(context.Context, *Job[json.RawMessage]) 
 	w.runtime().HandleAny(adapt(handler, options))
 }
 
-func adapt[In, Out any](handler func(context.Context, *Job[In]) (Out, error), options []HandleOption) attempt.Handler {
+func adapt[In, Out any](handler func(context.Context, *Job[In]) (Out, error), options []HandleOption) executor.Handler {
 	var h handling
 	for _, option := range options {
 		option(&h)
 	}
-	return func(ctx context.Context, a *attempt.Attempt) task.Outcome {
+	return func(ctx context.Context, a *executor.Attempt) task.Outcome {
 		job := newJob[In](a)
 		if err := decode(a.Claim.Data, &job.Data); err != nil {
-			return attempt.PermanentFailure(fmt.Errorf("the data does not fit the handler of %s: %w", job.Program, err))
+			return executor.PermanentFailure(fmt.Errorf("the data does not fit the handler of %s: %w", job.Program, err))
 		}
 		value, err := handler(ctx, job)
 		if err != nil {
@@ -84,7 +84,7 @@ func adapt[In, Out any](handler func(context.Context, *Job[In]) (Out, error), op
 		}
 		result, err := encode(value)
 		if err != nil {
-			return attempt.PermanentFailure(fmt.Errorf("the result cannot be written as JSON: %w", err))
+			return executor.PermanentFailure(fmt.Errorf("the result cannot be written as JSON: %w", err))
 		}
 		return task.Outcome{Kind: task.OutcomeSucceeded, Result: result}
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/shared/client"
-	"github.com/errand/errand/shared/internal/attempt"
+	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -18,7 +18,7 @@ func (w *Worker) serveHTTP(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return w.runtime().PollRemote(ctx, func(call context.Context, wait time.Duration) (*task.Claim, attempt.Line, error) {
+	return w.runtime().PollRemote(ctx, func(call context.Context, wait time.Duration) (*task.Claim, executor.Line, error) {
 		call, release := cutIfUnsent(call, ctx)
 		defer release()
 		claim, err := c.Claim(call, settings.Queue, wait, programs...)

@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"maps"
 
-	"github.com/errand/errand/shared/internal/attempt"
+	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -32,10 +32,10 @@ type Job[T any] struct {
 	// Log is the worker's logger, with the task, the run and the attempt.
 	Log *slog.Logger
 
-	attempt *attempt.Attempt
+	attempt *executor.Attempt
 }
 
-func newJob[T any](a *attempt.Attempt) *Job[T] {
+func newJob[T any](a *executor.Attempt) *Job[T] {
 	frame := &a.Claim.Dispatch
 	return &Job[T]{
 		TaskID: frame.WorkflowID, RunID: frame.RunID, Ordinal: frame.Ordinal, Attempt: frame.Attempt,

@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/errand/errand/shared/internal/python"
+	"github.com/errand/errand/shared/internal/pipelines/python"
 	"github.com/errand/errand/shared/process"
 )
 

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/errand/errand/shared/client"
-	"github.com/errand/errand/shared/internal/cloud"
-	"github.com/errand/errand/shared/internal/durable"
-	"github.com/errand/errand/shared/internal/host"
-	"github.com/errand/errand/shared/internal/mototest"
+	"github.com/errand/errand/shared/internal/app"
+	"github.com/errand/errand/shared/internal/store/aws"
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/testing/mototest"
 	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/worker"
 )
@@ -54,10 +54,10 @@ func TestAWorkerThatPollsSQSRunsAPythonPipeline(t *testing.T) {
 		}
 	}
 	mototest.New(t).Setenv(t)
-	config, err := cloud.FromEnv(t.Context())
+	config, err := aws.FromEnv(t.Context())
 	check(err)
 	config.Log = slog.New(slog.DiscardHandler)
-	api, err := host.Start(host.Config{Backend: durable.New(config), Addr: "127.0.0.1:0", Open: true, SweepEvery: time.Hour})
+	api, err := app.Start(app.Config{Backend: durable.New(config), Addr: "127.0.0.1:0", Open: true, SweepEvery: time.Hour})
 	check(err)
 	defer api.Close()
 	c, err := client.New(client.Options{URL: api.URL})

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/errand/errand/shared/internal/attempt"
+	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -30,7 +30,7 @@ func (s *steeringError) Unwrap() error { return s.cause }
 func outcomeOf(err error) task.Outcome {
 	steering, steers := errors.AsType[*steeringError](err)
 	if !steers {
-		return attempt.Failure(err)
+		return executor.Failure(err)
 	}
 	outcome := steering.outcome
 	if outcome.Kind == task.OutcomeFailed {
@@ -44,7 +44,7 @@ func Permanent(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &steeringError{outcome: attempt.PermanentFailure(err), cause: err}
+	return &steeringError{outcome: executor.PermanentFailure(err), cause: err}
 }
 
 // RetryAfter marks an error whose retry, if an attempt remains, should wait for
@@ -53,7 +53,7 @@ func RetryAfter(err error, delay time.Duration) error {
 	if err == nil {
 		return nil
 	}
-	outcome := attempt.Failure(err)
+	outcome := executor.Failure(err)
 	outcome.RetryAfterMS = new(min(max(delay, 0), maxRetryDelay).Milliseconds())
 	return &steeringError{outcome: outcome, cause: err}
 }

@@ -13,7 +13,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/errand/errand/shared/internal/attempt"
+	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/process"
 )
 
@@ -33,7 +33,7 @@ type Options struct {
 }
 
 // Worker serves one queue. Register all its handlers before it starts.
-type Worker attempt.Worker
+type Worker executor.Worker
 
 // New returns a worker with no handlers. It takes at most one Options.
 func New(options ...Options) *Worker {
@@ -44,10 +44,10 @@ func New(options ...Options) *Worker {
 		o = options[0]
 	}
 	o.Queue = cmp.Or(o.Queue, os.Getenv("ERRAND_QUEUE"), "default")
-	return (*Worker)(attempt.NewWorker(attempt.Settings(o)))
+	return (*Worker)(executor.NewWorker(executor.Settings(o)))
 }
 
-func (w *Worker) runtime() *attempt.Worker { return (*attempt.Worker)(w) }
+func (w *Worker) runtime() *executor.Worker { return (*executor.Worker)(w) }
 
 // Process serves the pipelines that are bound to a function. It needs a feed
 // that uses the table: any but HTTP. It panics if the function is not valid.

@@ -14,10 +14,10 @@ import (
 	"github.com/errand/errand/shared/client"
 	"github.com/errand/errand/shared/errandtest"
 	"github.com/errand/errand/shared/examples"
-	"github.com/errand/errand/shared/internal/cloud"
-	"github.com/errand/errand/shared/internal/durable"
-	"github.com/errand/errand/shared/internal/host"
-	"github.com/errand/errand/shared/internal/mototest"
+	"github.com/errand/errand/shared/internal/app"
+	"github.com/errand/errand/shared/internal/store/aws"
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/testing/mototest"
 	"github.com/errand/errand/shared/task"
 	"github.com/errand/errand/shared/worker"
 )
@@ -148,11 +148,11 @@ func TestHandlersOverHTTP(t *testing.T) {
 // deploy serves the API on the AWS adapters, and sets the environment that a container would have.
 func deploy(t *testing.T) *client.Client {
 	mototest.New(t).Setenv(t)
-	config, err := cloud.FromEnv(t.Context())
+	config, err := aws.FromEnv(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	service, err := host.Start(host.Config{Backend: durable.New(config), Addr: "127.0.0.1:0", Open: true, SweepEvery: time.Minute})
+	service, err := app.Start(app.Config{Backend: durable.New(config), Addr: "127.0.0.1:0", Open: true, SweepEvery: time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 
-	"github.com/errand/errand/shared/internal/access"
-	"github.com/errand/errand/shared/internal/cloud"
-	"github.com/errand/errand/shared/internal/durable"
+	"github.com/errand/errand/shared/internal/server/access"
+	"github.com/errand/errand/shared/internal/store/aws"
+	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -25,7 +25,7 @@ func Token(ctx context.Context, stack string) (task.Token, error) {
 	if stack == "" { // CloudFormation would describe every stack.
 		return task.Token{}, errors.New("the name of the stack is empty")
 	}
-	base, err := cloud.LoadAWS(ctx)
+	base, err := aws.LoadAWS(ctx)
 	if err != nil {
 		return task.Token{}, err
 	}
@@ -33,7 +33,7 @@ func Token(ctx context.Context, stack string) (task.Token, error) {
 	if err != nil {
 		return task.Token{}, err
 	}
-	tokens := access.New(durable.New(durable.Config{Ports: cloud.Open(base, cloud.Resources{Table: table})}))
+	tokens := access.New(durable.New(durable.Config{Ports: aws.Open(base, aws.Resources{Table: table})}))
 	token, err := tokens.Create(ctx, task.Grant{Role: task.RoleAdmin, Name: "bootstrap"})
 	if err != nil {
 		return task.Token{}, fmt.Errorf("store the token in the table %s: %w", table, err)
@@ -41,15 +41,15 @@ func Token(ctx context.Context, stack string) (task.Token, error) {
 	return token, nil
 }
 
-func tableOf(ctx context.Context, base aws.Config, stack string) (string, error) {
+func tableOf(ctx context.Context, base sdk.Config, stack string) (string, error) {
 	reply, err := cloudformation.NewFromConfig(base).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &stack})
 	if err != nil {
 		return "", fmt.Errorf("find the stack %q in %s: %w", stack, base.Region, err)
 	}
 	for _, found := range reply.Stacks {
 		for _, output := range found.Outputs {
-			if aws.ToString(output.OutputKey) == tableOutput {
-				return aws.ToString(output.OutputValue), nil
+			if sdk.ToString(output.OutputKey) == tableOutput {
+				return sdk.ToString(output.OutputValue), nil
 			}
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/errand/errand/shared/internal/access"
-	"github.com/errand/errand/shared/internal/durable"
-	"github.com/errand/errand/shared/internal/mototest"
+	"github.com/errand/errand/shared/internal/server/access"
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/testing/mototest"
 	"github.com/errand/errand/shared/service/bootstrap"
 	"github.com/errand/errand/shared/task"
 )

@@ -1,0 +1,142 @@
+// Package app runs the whole service in one process, on any ports: the API,
+// the sweeper and some workers.
+package app
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/errand/errand/shared/internal/executor"
+	"github.com/errand/errand/shared/internal/pipelines"
+	"github.com/errand/errand/shared/internal/server/access"
+	"github.com/errand/errand/shared/internal/server/api"
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/tasks"
+)
+
+const (
+	headerTimeout   = 10 * time.Second
+	readTimeout     = time.Minute
+	idleTimeout     = 2 * time.Minute
+	shutdownTimeout = 10 * time.Second
+)
+
+// Config is what to run.
+type Config struct {
+	Backend *durable.Backend
+	Addr    string
+	// Open treats every caller as an admin.
+	Open    bool
+	Workers []*executor.Worker
+	// SweepEvery is the pause between sweeps, the first of which is at once.
+	SweepEvery time.Duration
+}
+
+// Host is a running service.
+type Host struct {
+	// URL has the port that was bound.
+	URL    string
+	Tokens *access.Tokens
+
+	backend  *durable.Backend
+	sweepers map[string]durable.Sweeper
+	server   *http.Server
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+}
+
+// Start returns once the service is listening.
+func Start(config Config) (*Host, error) {
+	b := config.Backend
+	tasks, pipelines := tasks.New(b), pipelines.New(b)
+	h := &Host{Tokens: access.New(b), backend: b, sweepers: tasks.Sweepers()}
+	maps.Copy(h.sweepers, pipelines.Sweepers())
+
+	feeds := make([]*executor.Direct, len(config.Workers))
+	for i, w := range config.Workers {
+		var err error
+		if feeds[i], err = executor.NewDirect(w, b, tasks, pipelines); err != nil {
+			return nil, err
+		}
+	}
+	listener, err := net.Listen("tcp", config.Addr)
+	if err != nil {
+		return nil, err
+	}
+	h.URL = "http://" + listener.Addr().String()
+
+	ctx, stop := context.WithCancel(context.Background())
+	h.stop = stop
+	h.server = &http.Server{
+		Handler:           api.New(api.Config{Tasks: tasks, Pipelines: pipelines, Tokens: h.Tokens, Open: config.Open, Log: b.Log}),
+		BaseContext:       func(net.Listener) context.Context { return ctx }, // A stop ends held requests.
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       readTimeout,
+		IdleTimeout:       idleTimeout,
+	}
+	closeUnusedOnShutdown(h.server)
+	h.running.Go(func() {
+		if err := h.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			b.Log.Error("the service has stopped listening", "error", err)
+		}
+	})
+	for _, feed := range feeds {
+		h.running.Go(func() { feed.Poll(ctx) })
+	}
+	// Leases have a loop of their own, so that no backlog delays noticing a lost one.
+	for _, class := range []durable.Class{durable.ClassLease, durable.ClassRest} {
+		h.running.Go(func() { h.keepSweeping(ctx, class, config.SweepEvery) })
+	}
+	return h, nil
+}
+
+// closeUnusedOnShutdown saves the five seconds that Shutdown would wait for a
+// connection that a client has opened ahead of need.
+func closeUnusedOnShutdown(server *http.Server) {
+	var mu sync.Mutex
+	unused := map[net.Conn]bool{}
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		mu.Lock()
+		defer mu.Unlock()
+		if unused[conn] = true; state != http.StateNew {
+			delete(unused, conn)
+		}
+	}
+	server.RegisterOnShutdown(func() {
+		mu.Lock()
+		defer mu.Unlock()
+		for conn := range unused {
+			conn.Close()
+		}
+	})
+}
+
+func (h *Host) keepSweeping(ctx context.Context, class durable.Class, every time.Duration) {
+	for ticks := time.Tick(every); ; {
+		h.backend.Sweep(ctx, h.sweepers, class)
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Sweep deals with all that is due now.
+func (h *Host) Sweep(ctx context.Context) durable.Report { return h.backend.Sweep(ctx, h.sweepers) }
+
+// Close stops gracefully. Afterwards nothing uses the ports.
+func (h *Host) Close() {
+	h.stop()
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
+	defer cancel()
+	if h.server.Shutdown(ctx) != nil {
+		h.server.Close()
+	}
+	h.running.Wait()
+}

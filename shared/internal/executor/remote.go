@@ -1,0 +1,95 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/errand/errand/shared/task"
+)
+
+const (
+	// remoteWait is short because a stop waits for it: a claim that is cut off
+	// may have landed, and would spend an attempt.
+	remoteWait    = 3 * time.Second
+	remoteTimeout = 30 * time.Second
+)
+
+// Claimer claims one attempt from a remote service, or returns a nil claim after wait.
+type Claimer func(ctx context.Context, wait time.Duration) (*task.Claim, Line, error)
+
+// PollRemote claims and runs attempts until ctx ends or the service refuses the
+// worker, and then stops gracefully.
+func (w *Worker) PollRemote(ctx context.Context, claim Claimer) error {
+	if err := w.Check(); err != nil {
+		return err
+	}
+	if len(w.functions) > 0 {
+		return errors.New("process functions cannot run over HTTP: run this worker on Lambda, with ERRAND_TABLE set, or inside local.Start")
+	}
+	ctx, release := withoutDeadline(ctx)
+	defer release()
+	r := remote{worker: w, claim: claim, log: cmp.Or(w.settings.Log, slog.Default()), waiting: make(chan struct{}, 1)}
+	group, ctx := errgroup.WithContext(ctx)
+	for range w.settings.Concurrency {
+		group.Go(func() error { return r.serveSlot(ctx) })
+	}
+	return group.Wait()
+}
+
+type remote struct {
+	worker *Worker
+	claim  Claimer
+	log    *slog.Logger
+	// waiting lets one idle slot at a time hold a request, which on AWS holds a function.
+	waiting chan struct{}
+}
+
+func (r *remote) serveSlot(ctx context.Context) error {
+	for {
+		claim, line, err := r.awaitClaim(ctx)
+		if claim == nil {
+			return err
+		}
+		for claim != nil {
+			r.worker.Run(ctx, claim, line, r.log)
+			if ctx.Err() != nil {
+				return nil
+			}
+			// If this fails, awaitClaim meets the same fault and reports it.
+			claim, line, _ = r.claimOnce(ctx, 0)
+		}
+	}
+}
+
+// awaitClaim returns a nil claim once ctx has ended or the service has refused.
+func (r *remote) awaitClaim(ctx context.Context) (*task.Claim, Line, error) {
+	select {
+	case r.waiting <- struct{}{}:
+		defer func() { <-r.waiting }()
+	case <-ctx.Done():
+	}
+	for pause := (backoff{}); ctx.Err() == nil; {
+		claim, line, err := r.claimOnce(ctx, remoteWait)
+		switch {
+		case claim != nil || isRefusal(err):
+			return claim, line, err
+		case err != nil && ctx.Err() == nil:
+			r.log.WarnContext(ctx, "claiming failed, and will be tried again", "error", err)
+			pause.wait(ctx)
+		default:
+			pause = backoff{}
+		}
+	}
+	return nil, nil, nil
+}
+
+func (r *remote) claimOnce(ctx context.Context, wait time.Duration) (*task.Claim, Line, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), remoteTimeout)
+	defer cancel()
+	return r.claim(ctx, wait)
+}

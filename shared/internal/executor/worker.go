@@ -1,0 +1,90 @@
+// Package executor is the worker runtime. Whichever feed a claim came from, it
+// runs the handler, keeps the lease alive and records the outcome.
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/errand/errand/shared/process"
+	"github.com/errand/errand/shared/task"
+)
+
+const defaultConcurrency = 32
+
+// Handler runs one attempt. Its outcome need not be valid or canonical.
+type Handler func(ctx context.Context, a *Attempt) task.Outcome
+
+// Settings is how a worker was configured. Only Queue is required.
+type Settings struct {
+	Queue       string
+	Concurrency int
+	URL, Token  string
+	Log         *slog.Logger
+}
+
+// Worker is a set of handlers. It must not change once it serves a feed.
+type Worker struct {
+	settings  Settings
+	handlers  map[task.Program]Handler
+	fallback  Handler
+	functions []process.Function
+}
+
+// NewWorker returns a worker with no handlers.
+func NewWorker(settings Settings) *Worker {
+	settings.Concurrency = cmp.Or(settings.Concurrency, defaultConcurrency)
+	return &Worker{settings: settings, handlers: map[task.Program]Handler{}}
+}
+
+// Settings returns the worker's settings, with its concurrency filled in.
+func (w *Worker) Settings() Settings { return w.settings }
+
+// Handle registers the handler of one program.
+func (w *Worker) Handle(program task.Program, handler Handler) error {
+	if w.handlers[program] != nil {
+		return fmt.Errorf("the program %s already has a handler", program)
+	}
+	w.handlers[program] = handler
+	return nil
+}
+
+// HandleAny registers the handler of every program that has none of its own.
+func (w *Worker) HandleAny(handler Handler) { w.fallback = handler }
+
+// Process registers a process function.
+func (w *Worker) Process(function process.Function) { w.functions = append(w.functions, function) }
+
+// Programs returns the programs that the worker can run, or nil if it can run any.
+func (w *Worker) Programs() []task.Program {
+	if w.fallback != nil {
+		return nil
+	}
+	return slices.SortedFunc(maps.Keys(w.handlers), func(a, b task.Program) int { return cmp.Compare(a.String(), b.String()) })
+}
+
+// Check reports a worker that could do nothing.
+func (w *Worker) Check() error {
+	switch {
+	case w.settings.Concurrency < 0:
+		return fmt.Errorf("the worker's Concurrency is %d, and must be at least 1", w.settings.Concurrency)
+	case len(w.handlers) == 0 && w.fallback == nil && len(w.functions) == 0:
+		return errors.New("the worker has no handler; register one with Handle before it starts")
+	default:
+		return nil
+	}
+}
+
+func (w *Worker) handler(program task.Program) Handler {
+	if handler := w.handlers[program]; handler != nil {
+		return handler
+	}
+	return w.fallback
+}
+
+func (w *Worker) has(program task.Program) bool { return w.handler(program) != nil }

@@ -1,0 +1,121 @@
+// Package machine is the meaning of a process function: keyed state, event-time
+// timers, the order of activations and the manifest's limits. It has no clock,
+// randomness or I/O, and calls nothing but the handler that it is given.
+//
+// The encodings, and the structs with JSON tags, are stored format version 1.
+package machine
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"math"
+
+	"github.com/errand/errand/shared/internal/wire/row"
+)
+
+// Watermark is how far event time has come. The zero value is none yet.
+type Watermark struct {
+	US  int64 `json:"us"`
+	Set bool  `json:"set"`
+}
+
+// Pointer returns the watermark as the API shows it.
+func (w Watermark) Pointer() *int64 {
+	if !w.Set {
+		return nil
+	}
+	return &w.US
+}
+
+func (w Watermark) isLate(us int64) bool { return w.Set && us < w.US }
+
+func (w Watermark) isDue(us int64) bool { return w.Set && us <= w.US }
+
+func (w Watermark) raised(us int64) Watermark {
+	if w.isDue(us) {
+		return w
+	}
+	return Watermark{US: us, Set: true}
+}
+
+// Batch is checked input. It keeps its late rows, which are passed over, so
+// that its bytes do not depend on the watermark and its indexes are the sender's.
+type Batch struct {
+	Rows        []row.Row
+	WatermarkUS *int64
+	// LatenessUS is not negative.
+	LatenessUS *int64
+}
+
+// Admit returns the watermark after the batch, and the indexes of its late rows.
+func (b *Batch) Admit(watermark Watermark) (after Watermark, late []int) {
+	for i := range b.Rows {
+		if watermark.isLate(b.Rows[i].TimeUS) {
+			late = append(late, i)
+		}
+		watermark = b.afterRow(watermark, i)
+	}
+	return b.afterRows(watermark), late
+}
+
+// WatermarkAt returns the watermark that the row at index meets.
+func (b *Batch) WatermarkAt(watermark Watermark, index int) Watermark {
+	for i := range index {
+		watermark = b.afterRow(watermark, i)
+	}
+	return watermark
+}
+
+func (b *Batch) afterRow(watermark Watermark, index int) Watermark {
+	us := b.Rows[index].TimeUS
+	if b.LatenessUS == nil || us < math.MinInt64+*b.LatenessUS {
+		return watermark
+	}
+	return watermark.raised(us - *b.LatenessUS)
+}
+
+func (b *Batch) afterRows(watermark Watermark) Watermark {
+	if b.WatermarkUS == nil {
+		return watermark
+	}
+	return watermark.raised(*b.WatermarkUS)
+}
+
+// Sum tells a repeat of a batch from other data. It covers the rows and the watermark, not the lateness.
+func (b *Batch) Sum() []byte {
+	hash := sha256.New()
+	hash.Write(appendOptional(nil, b.WatermarkUS))
+	for _, r := range b.Rows {
+		hash.Write(r.JSON)
+	}
+	return hash.Sum(nil)
+}
+
+// Encode returns the watermark and the lateness, each optional, the number of
+// rows, and each row's time, key and JSON.
+func (b *Batch) Encode() []byte {
+	size := 4 * binary.MaxVarintLen64
+	for _, r := range b.Rows {
+		size += 2*binary.MaxVarintLen64 + len(r.Key) + len(r.JSON)
+	}
+	encoded := appendOptional(appendOptional(make([]byte, 0, size), b.WatermarkUS), b.LatenessUS)
+	encoded = binary.AppendUvarint(encoded, uint64(len(b.Rows)))
+	for _, r := range b.Rows {
+		encoded = appendBytes(appendBytes(binary.AppendVarint(encoded, r.TimeUS), r.Key), r.JSON)
+	}
+	return encoded
+}
+
+// DecodeBatch reads what Encode wrote. The rows share memory with encoded.
+func DecodeBatch(encoded []byte) (*Batch, error) {
+	in := reader{rest: encoded}
+	batch := &Batch{WatermarkUS: in.optional(), LatenessUS: in.optional()}
+	batch.Rows = make([]row.Row, in.count())
+	for i := range batch.Rows {
+		batch.Rows[i] = row.Row{TimeUS: in.signed(), Key: string(in.bytes()), JSON: in.bytes()}
+	}
+	if in.damaged || len(in.rest) > 0 {
+		return nil, ErrDamaged
+	}
+	return batch, nil
+}

@@ -1,0 +1,165 @@
+package pipelines
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/process"
+	"github.com/errand/errand/shared/task"
+)
+
+const (
+	defaultOutputLimit = 1000
+	// maxPageEntries bounds the blobs that one page reads.
+	maxPageEntries = 100
+	// cursorEnd asks for only the rows that are still to come.
+	cursorEnd = "end"
+
+	cursorFormat = "%8s.%d.%d"
+)
+
+// OutputQuery asks for one page. The zero value is the oldest rows that are kept.
+type OutputQuery struct {
+	Cursor string
+	Limit  int
+	// Wait holds the reply until there is a row.
+	Wait time.Duration
+}
+
+// place is a cursor: the entries of the output that are behind it, and the bytes of the next.
+type place struct {
+	run     string
+	entries uint64
+	offset  uint64
+}
+
+func (h *head) placeAfter(entries uint64) place { return place{run: h.RunID[:8], entries: entries} }
+
+func (p place) String() string { return fmt.Sprintf(cursorFormat, p.run, p.entries, p.offset) }
+
+// Output returns rows in commit order.
+func (s *Service) Output(ctx context.Context, scope Scope, id string, query OutputQuery) (process.Output, error) {
+	page := process.Output{Items: []json.RawMessage{}, NextCursor: query.Cursor}
+	err := s.backend.Await(ctx, headKey(id), query.Wait, func() (bool, error) {
+		h, err := s.find(ctx, scope, id)
+		if err != nil {
+			return false, err
+		}
+		from, err := s.locate(ctx, h, page.NextCursor)
+		if err != nil {
+			return false, err
+		}
+		page, err = s.readPage(ctx, h, from, cmp.Or(query.Limit, defaultOutputLimit))
+		return len(page.Items) > 0, err
+	})
+	if errors.Is(err, errGone) {
+		err = task.ErrCursorExpired.Problemf("the output at this cursor is past its retention; leave the cursor out to read what is kept")
+	}
+	return page, err
+}
+
+func (s *Service) locate(ctx context.Context, h *head, cursor string) (place, error) {
+	switch cursor {
+	case "":
+		expired, _, err := s.expiredOutput(ctx, h)
+		return h.placeAfter(expired), err
+	case cursorEnd:
+		return h.placeAfter(h.Output.Last), nil
+	}
+	var p place
+	if _, err := fmt.Sscanf(cursor, cursorFormat, &p.run, &p.entries, &p.offset); err != nil || p.String() != cursor {
+		return p, durable.BadCursor()
+	}
+	if p.run != h.placeAfter(0).run {
+		return p, task.ErrCursorExpired.Problemf("the cursor belongs to another pipeline, or to this one before it was deleted")
+	}
+	if p.entries > h.Output.Last || p.entries == h.Output.Last && p.offset > 0 {
+		return p, durable.BadCursor()
+	}
+	return p, nil
+}
+
+func (s *Service) readPage(ctx context.Context, h *head, at place, limit int) (process.Output, error) {
+	last := min(h.Output.Last, at.entries+uint64(min(limit, maxPageEntries)))
+	entries, err := s.read(ctx, h.log(logOutput), at.entries, last)
+	if errors.Is(err, errGone) && last == h.Output.Last && s.expiry(h.Progress.OutputAt) > s.now() {
+		entries, err = s.read(ctx, h.log(logOutput), at.entries, last-1) // The last is on its way.
+	}
+	if err != nil {
+		return process.Output{}, err
+	}
+	if len(entries) > 0 && s.expiry(entries[0].At) <= s.now() {
+		return process.Output{}, errGone
+	}
+	items, size := []json.RawMessage{}, 0
+	for _, e := range entries {
+		lines, err := s.outputBody(ctx, e)
+		if err != nil {
+			return process.Output{}, err
+		}
+		if at.offset > 0 && (at.offset >= uint64(len(lines)) || lines[at.offset-1] != '\n') {
+			return process.Output{}, durable.BadCursor()
+		}
+		for line := range bytes.Lines(lines[at.offset:]) {
+			if size += len(line); len(items) == limit || size > maxPageBytes {
+				return process.Output{Items: items, NextCursor: at.String()}, nil
+			}
+			items = append(items, line[:len(line)-1])
+			at.offset += uint64(len(line))
+		}
+		at = h.placeAfter(at.entries + 1)
+	}
+	return process.Output{Items: items, NextCursor: at.String()}, nil
+}
+
+func (s *Service) outputBody(ctx context.Context, e *entry) ([]byte, error) {
+	if lines, cached := s.outputs.Get(e.Blob); cached {
+		return lines, nil
+	}
+	lines, err := s.body(ctx, e)
+	if err == nil && e.Blob != "" {
+		s.outputs.Add(e.Blob, lines)
+	}
+	return lines, err
+}
+
+func (s *Service) expiry(at rules.Time) rules.Time { return at.Add(s.backend.Retention) }
+
+// expiredOutput returns the last entry that is past its retention, and when the
+// next will be, if there is one. Entries are in order of time, so it bisects,
+// from the oldest, which is nearly always the answer.
+func (s *Service) expiredOutput(ctx context.Context, h *head) (expired uint64, next rules.Time, err error) {
+	now := s.now()
+	expired, kept := h.Output.Trimmed, h.Output.Last+1
+	for probe := expired + 1; expired+1 < kept; probe = (expired + kept) / 2 {
+		at, err := s.outputTime(ctx, h, probe)
+		if err != nil {
+			return 0, 0, err
+		}
+		if at == 0 || s.expiry(at) <= now {
+			expired = probe
+		} else {
+			kept, next = probe, s.expiry(at)
+		}
+	}
+	return expired, next, nil
+}
+
+// outputTime returns zero for an entry that was trimmed.
+func (s *Service) outputTime(ctx context.Context, h *head, number uint64) (rules.Time, error) {
+	if number == h.Output.Last {
+		return h.Progress.OutputAt, nil
+	}
+	stored, err := s.entries.Get(ctx, h.log(logOutput).key(number))
+	if stored.Value == nil {
+		return 0, err
+	}
+	return stored.Value.At, nil
+}

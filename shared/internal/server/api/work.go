@@ -1,0 +1,72 @@
+package api
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/errand/errand/shared/internal/wire/request"
+	"github.com/errand/errand/shared/task"
+)
+
+// acknowledged is an empty object, so that fields can be added to it.
+var acknowledged = reply{http.StatusOK, struct{}{}}
+
+func (s *server) workRoutes() []route {
+	return []route{
+		{method: http.MethodPost, path: "/v1/work/claim", allow: workers, body: true, handle: s.claim},
+		{method: http.MethodPost, path: "/v1/work/heartbeat", allow: workers, body: true, handle: s.heartbeat},
+		{method: http.MethodPost, path: "/v1/work/settle", allow: workers, body: true, handle: s.settle},
+		{method: http.MethodGet, path: "/v1/queues", allow: anyToken, handle: s.listQueues},
+	}
+}
+
+func (s *server) claim(c *call) (reply, error) {
+	body, err := request.Claim(c.body)
+	if err != nil {
+		return reply{}, err
+	}
+	if err := c.requireQueue(body.Queue); err != nil {
+		return reply{}, err
+	}
+	claim, err := s.Tasks.Poll(c.ctx, body.Queue, time.Duration(body.WaitMS)*time.Millisecond, body.Programs)
+	if claim == nil {
+		return reply{status: http.StatusNoContent}, err
+	}
+	return reply{http.StatusOK, claim}, err
+}
+
+func (s *server) heartbeat(c *call) (reply, error) {
+	body, err := request.Heartbeat(c.body)
+	if err != nil {
+		return reply{}, err
+	}
+	lease, err := c.lease(body.Lease)
+	if err != nil {
+		return reply{}, err
+	}
+	return acknowledged, s.Tasks.Heartbeat(c.ctx, lease, body.Checkpoint)
+}
+
+func (s *server) settle(c *call) (reply, error) {
+	body, err := request.Settle(c.body)
+	if err != nil {
+		return reply{}, err
+	}
+	lease, err := c.lease(body.Lease)
+	if err != nil {
+		return reply{}, err
+	}
+	return acknowledged, s.Tasks.Settle(c.ctx, lease, body.Outcome)
+}
+
+func (s *server) listQueues(c *call) (reply, error) {
+	if c.grant.TenantID != "" {
+		return reply{}, task.ErrForbidden.Problemf("queues hold the work of all tenants, and this token is for one")
+	}
+	queues, err := s.Tasks.Queues(c.ctx)
+	if c.grant.Role == task.RoleWorker {
+		queues = slices.DeleteFunc(queues, func(q task.QueueStats) bool { return !c.servesQueue(q.Queue) })
+	}
+	return reply{http.StatusOK, &request.Page[task.QueueStats]{Items: queues}}, err
+}

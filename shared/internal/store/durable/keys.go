@@ -1,0 +1,44 @@
+package durable
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/errand/errand/shared/internal/store/port"
+)
+
+// KeyOf returns the key of the main record of one thing. The kind picks its Sweeper.
+func KeyOf(kind, id string) port.Key {
+	return port.Key{Partition: kind + "#" + id, Sort: "-"}
+}
+
+func kindOf(key port.Key) string {
+	kind, _, _ := strings.Cut(key.Partition, "#")
+	return kind
+}
+
+// Digest turns users' text into 22 characters that suit any key. Parts stay
+// apart whatever they hold.
+func Digest(parts ...string) string {
+	sum := hashParts(parts...)
+	return base64.RawURLEncoding.EncodeToString(sum[:16])
+}
+
+func hashParts(parts ...string) [sha256.Size]byte {
+	joined := make([]byte, 0, 128)
+	for _, part := range parts {
+		joined = append(binary.AppendUvarint(joined, uint64(len(part))), part...)
+	}
+	return sha256.Sum256(joined)
+}
+
+// timeKeyLength is the digits of a Unix time in milliseconds, until the year 2286.
+const timeKeyLength = 13
+
+func timeKey(t time.Time) string {
+	return fmt.Sprintf("%0*d", timeKeyLength, max(t.UnixMilli(), 0))
+}

@@ -1,0 +1,191 @@
+// Package pebble implements the ports on a local folder, with Pebble.
+//
+// A write is synced before it is acknowledged or shown to a reader. Writers
+// lock only their own keys, so concurrent ones share a sync.
+package pebble
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/errand/errand/shared/internal/store/broker"
+	"github.com/errand/errand/shared/internal/store/port"
+)
+
+const (
+	// cacheBytes bounds Pebble's memory: its memtables are taken out of it.
+	cacheBytes      = 48 << 20
+	memTableBytes   = 12 << 20
+	bloomBitsPerKey = 10
+)
+
+var errClosed = errors.New("the data directory is closed")
+
+// DB is an open data directory. It is safe for concurrent use.
+type DB struct {
+	dir    directory
+	lock   io.Closer
+	pebble *pebble.DB
+	broker *broker.Broker
+	locks  keyLocks
+
+	stopExpiry context.CancelFunc
+	expiry     sync.WaitGroup
+
+	// life is shared by the calls under way, since a closed Pebble panics.
+	life   sync.RWMutex
+	closed bool
+}
+
+// Open opens or creates the data directory dir. It fails if another process
+// has it open, or if a newer version of Errand wrote it.
+func Open(dir string) (*DB, error) {
+	return open(directory{fs: privateFS{vfs.Default}, path: dir})
+}
+
+func open(dir directory) (_ *DB, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("data directory %q: %w", dir.path, err)
+		}
+	}()
+	db := &DB{dir: dir, locks: keyLocks{held: map[port.Key]chan struct{}{}}}
+	if db.lock, err = dir.acquire(); err != nil {
+		return nil, err
+	}
+	if db.pebble, err = pebble.Open(dir.join(storeFolder), options(dir.fs)); err != nil {
+		return nil, errors.Join(err, db.lock.Close())
+	}
+	db.broker = broker.New(journal{db}, time.Now)
+	if err := db.restoreMessages(); err != nil {
+		return nil, errors.Join(err, db.pebble.Close(), db.lock.Close())
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	db.stopExpiry = cancel
+	db.expiry.Go(func() { db.expireUntil(ctx) })
+	return db, nil
+}
+
+func options(fs vfs.FS) *pebble.Options {
+	opts := &pebble.Options{
+		FS:           fs,
+		Logger:       quietLogger{pebble.DefaultLogger},
+		CacheSize:    cacheBytes,
+		MemTableSize: memTableBytes,
+		// Pinned, so that a newer Pebble does not change our format unasked.
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+	}
+	// Every new record begins with a read of a key that is not there. Deeper levels inherit the filter.
+	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey)
+	return opts
+}
+
+// quietLogger drops Pebble's progress notes and keeps its errors. A failed sync
+// stays fatal, because what the disk holds is then unknown.
+type quietLogger struct{ pebble.Logger }
+
+func (quietLogger) Infof(string, ...any) {}
+
+// Ports returns the adapters. After Close, their calls return an error.
+func (db *DB) Ports() port.Ports {
+	return port.Checked(port.Ports{Store: store{db}, Queues: db.broker, Blobs: blobs{db}})
+}
+
+// Close wakes blocked receivers, waits for other calls and releases the directory. It may be repeated.
+func (db *DB) Close() error {
+	db.broker.Stop(errClosed)
+	db.stopExpiry()
+	db.expiry.Wait()
+	db.life.Lock()
+	defer db.life.Unlock()
+	if db.closed {
+		return nil
+	}
+	db.closed = true
+	return errors.Join(db.pebble.Close(), db.lock.Close())
+}
+
+// use runs do unless the DB is closed. Calls of it must not nest.
+func (db *DB) use(do func() error) error {
+	db.life.RLock()
+	defer db.life.RUnlock()
+	if db.closed {
+		return errClosed
+	}
+	return do()
+}
+
+// write locks keys, and commits what fill puts into a batch unless it fails.
+func (db *DB) write(keys []port.Key, fill func(batch) error) error {
+	return db.use(func() error {
+		defer db.locks.lock(keys)()
+		return db.commit(pebble.Sync, fill)
+	})
+}
+
+func (db *DB) commit(durability *pebble.WriteOptions, fill func(batch) error) error {
+	b := db.pebble.NewBatch()
+	err := fill(batch{b})
+	if err == nil {
+		err = b.Commit(durability)
+	}
+	return cmp.Or(err, b.Close())
+}
+
+// get returns a copy of the value, or port.ErrNotFound.
+func (db *DB) get(key []byte) ([]byte, error) {
+	value, closer, err := db.pebble.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, port.ErrNotFound
+	}
+	if err != nil {
+		return nil, err
+	}
+	value = bytes.Clone(value)
+	return value, closer.Close()
+}
+
+// scan visits the keys within b. The slices last only until visit returns.
+func (db *DB) scan(b bounds, visit func(key, value []byte) error) (err error) {
+	iterator, err := db.pebble.NewIter(&pebble.IterOptions{LowerBound: b.from, UpperBound: b.before})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, iterator.Close()) }()
+	step, next := iterator.First, iterator.Next
+	if b.descending {
+		step, next = iterator.Last, iterator.Prev
+	}
+	for visited := 0; visited < b.limit && step(); visited, step = visited+1, next {
+		value, err := iterator.ValueAndErr()
+		if err != nil {
+			return err
+		}
+		if err := visit(iterator.Key(), value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// batch drops the errors of Pebble's batch methods, which only an indexed batch returns.
+type batch struct{ pebble *pebble.Batch }
+
+func (b batch) set(key, value []byte) { _ = b.pebble.Set(key, value, nil) }
+
+func (b batch) delete(key []byte) { _ = b.pebble.Delete(key, nil) }
+
+// cancel deletes a key that was set exactly once since it last was absent. The
+// two vanish together at the first flush or compaction that holds both, so
+// scans of indexes and queues do not wade through old tombstones.
+func (b batch) cancel(key []byte) { _ = b.pebble.SingleDelete(key, nil) }

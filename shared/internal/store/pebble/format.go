@@ -1,0 +1,180 @@
+package pebble
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/errand/errand/shared/internal/store/broker"
+	"github.com/errand/errand/shared/internal/store/port"
+)
+
+// The first byte of a Pebble key says what follows it.
+const (
+	spaceBlob    = 'b' // the blob's key -> its placement, and its bytes if inline
+	spaceIndex   = 'i' // the index's number, then parts: the entry's key and the record's -> nothing
+	spaceMessage = 'm' // the id -> due time, queue, trace, body
+	spaceRecord  = 'r' // parts: the record's key -> revision, TTL, index keys, value
+	spaceExpiry  = 'x' // the TTL, then parts: the record's key -> nothing
+)
+
+// Parts are escaped and terminated so that keys order as their parts do.
+const (
+	nul        = "\x00"
+	escapedNul = "\x00\xff"
+	partEnd    = "\x00\x01"
+	afterPart  = "\x00\x02" // in place of partEnd: past every key with this part, and before any other
+)
+
+const (
+	numberBytes     = 8
+	usualKeyBytes   = 192
+	usualFieldBytes = 384
+)
+
+var errDamaged = errors.New("the data directory holds a damaged entry")
+
+func newKey(prefix ...byte) []byte {
+	return append(make([]byte, 0, usualKeyBytes), prefix...)
+}
+
+func appendPart(key []byte, part, end string) []byte {
+	return append(append(key, strings.ReplaceAll(part, nul, escapedNul)...), end...)
+}
+
+func appendKey(prefix []byte, key port.Key) []byte {
+	return appendPart(appendPart(prefix, key.Partition, partEnd), key.Sort, partEnd)
+}
+
+// cutKey undoes appendKey.
+func cutKey(parts []byte) (key port.Key, rest []byte) {
+	partition, rest, _ := bytes.Cut(parts, []byte(partEnd))
+	sort, rest, _ := bytes.Cut(rest, []byte(partEnd))
+	key.Partition = strings.ReplaceAll(string(partition), escapedNul, nul)
+	key.Sort = strings.ReplaceAll(string(sort), escapedNul, nul)
+	return key, rest
+}
+
+func recordKey(key port.Key) []byte { return appendKey(newKey(spaceRecord), key) }
+
+func entryKey(index port.Index, place, key port.Key) []byte {
+	return appendKey(appendKey(newKey(spaceIndex, byte(index)), place), key)
+}
+
+func expiryPrefix(ttl time.Time) []byte {
+	return binary.BigEndian.AppendUint64(newKey(spaceExpiry), uint64(ttl.Unix()))
+}
+
+func messageKey(id uint64) []byte { return binary.BigEndian.AppendUint64([]byte{spaceMessage}, id) }
+
+func blobKey(name string) []byte { return append(newKey(spaceBlob), name...) }
+
+// bounds select Pebble keys.
+type bounds struct {
+	from, before []byte
+	descending   bool
+	limit        int
+}
+
+// prefixBounds selects the keys under a prefix that does not end in 0xFF.
+func prefixBounds(prefix []byte) bounds {
+	before := bytes.Clone(prefix)
+	before[len(before)-1]++
+	return bounds{from: prefix, before: before, limit: math.MaxInt}
+}
+
+func spanBounds(span port.Span, space ...byte) bounds {
+	partition := slices.Clip(appendPart(newKey(space...), span.Partition, partEnd))
+	b := prefixBounds(partition)
+	b.descending, b.limit = span.Descending, span.Limit
+	if span.After != "" {
+		b.from = appendPart(partition, span.After, afterPart)
+	}
+	if span.Before != "" {
+		b.before = appendPart(partition, span.Before, partEnd)
+	}
+	return b
+}
+
+func encodeRecord(record port.Record) []byte {
+	value := appendText(make([]byte, 0, usualFieldBytes+len(record.Value)), string(record.Revision))
+	value = binary.AppendUvarint(value, unlessZero(record.TTL, time.Time.Unix))
+	for _, place := range record.Indexes {
+		value = appendText(appendText(value, place.Partition), place.Sort)
+	}
+	return append(value, record.Value...)
+}
+
+// decodeRecord keeps value.
+func decodeRecord(key port.Key, value []byte) (port.Record, error) {
+	f := fields{rest: value}
+	record := port.Record{Key: key, Revision: port.Revision(f.text())}
+	if ttl := f.number(); ttl != 0 {
+		record.TTL = time.Unix(int64(ttl), 0).UTC()
+	}
+	for i := range record.Indexes {
+		record.Indexes[i] = port.Key{Partition: f.text(), Sort: f.text()}
+	}
+	record.Value = f.rest
+	return record, f.err
+}
+
+func encodeMessage(message broker.Stored) []byte {
+	value := make([]byte, 0, usualFieldBytes+len(message.Body))
+	value = binary.AppendUvarint(value, unlessZero(message.Due, time.Time.UnixNano))
+	return append(appendText(appendText(value, message.Queue), message.Trace), message.Body...)
+}
+
+// decodeMessage keeps value.
+func decodeMessage(id uint64, value []byte) (broker.Stored, error) {
+	f := fields{rest: value}
+	message := broker.Stored{ID: id}
+	if due := f.number(); due != 0 {
+		message.Due = time.Unix(0, int64(due))
+	}
+	message.Queue, message.Trace = f.text(), f.text()
+	message.Body = f.rest
+	return message, f.err
+}
+
+func unlessZero(t time.Time, count func(time.Time) int64) uint64 {
+	if t.IsZero() {
+		return 0
+	}
+	return uint64(count(t))
+}
+
+func appendText(value []byte, text string) []byte {
+	return append(binary.AppendUvarint(value, uint64(len(text))), text...)
+}
+
+// fields reads varints and length-prefixed texts, and remembers a failure.
+type fields struct {
+	rest []byte
+	err  error
+}
+
+func (f *fields) number() uint64 {
+	n, size := binary.Uvarint(f.rest)
+	if size <= 0 {
+		f.err = errDamaged
+		return 0
+	}
+	f.rest = f.rest[size:]
+	return n
+}
+
+func (f *fields) text() string {
+	size := f.number()
+	if size > uint64(len(f.rest)) {
+		f.err = errDamaged
+		return ""
+	}
+	text := string(f.rest[:size])
+	f.rest = f.rest[size:]
+	return text
+}

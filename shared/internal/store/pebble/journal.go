@@ -1,0 +1,56 @@
+package pebble
+
+import (
+	"encoding/binary"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/errand/errand/shared/internal/store/broker"
+)
+
+// journal keeps the broker's messages. Deliveries are not recorded, so those in
+// flight at a crash are ready again afterwards.
+type journal struct{ db *DB }
+
+func (j journal) Append(messages []broker.Stored) error {
+	return j.db.write(nil, func(b batch) error {
+		for _, message := range messages {
+			b.set(messageKey(message.ID), encodeMessage(message))
+		}
+		return nil
+	})
+}
+
+func (j journal) Load(id uint64) (message broker.Stored, err error) {
+	err = j.db.use(func() error {
+		value, err := j.db.get(messageKey(id))
+		if err == nil {
+			message, err = decodeMessage(id, value)
+		}
+		return err
+	})
+	return message, err
+}
+
+// Remove does not sync: losing it only repeats a message.
+func (j journal) Remove(id uint64) error {
+	return j.db.use(func() error {
+		return j.db.commit(pebble.NoSync, func(b batch) error {
+			b.cancel(messageKey(id))
+			return nil
+		})
+	})
+}
+
+func (db *DB) restoreMessages() error {
+	return db.scan(prefixBounds([]byte{spaceMessage}), func(key, value []byte) error {
+		if len(key) != 1+numberBytes {
+			return errDamaged
+		}
+		message, err := decodeMessage(binary.BigEndian.Uint64(key[1:]), value)
+		if err == nil {
+			db.broker.Restore(message)
+		}
+		return err
+	})
+}

@@ -1,0 +1,67 @@
+package tasks
+
+import (
+	"context"
+	"encoding/base64"
+	"regexp"
+	"strings"
+
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/task"
+)
+
+// leaseText is a record's partition, the lease's id and the queue, a line each.
+var leaseText = regexp.MustCompile(`^(task|member)#([\w#-]{1,64})\n([\w-]{16})\n(.{1,128})$`)
+
+// Lease is a worker's hold on one attempt. Only its random id gives access: the
+// rest is checked against the record.
+type Lease struct {
+	Queue string
+	key   port.Key
+	id    string
+}
+
+// String returns the opaque token that ParseLease reads.
+func (l Lease) String() string {
+	return base64.RawURLEncoding.EncodeToString([]byte(strings.Join([]string{l.key.Partition, l.id, l.Queue}, "\n")))
+}
+
+// ParseLease reads the token of a claim.
+func ParseLease(token string) (Lease, error) {
+	text, err := base64.RawURLEncoding.DecodeString(token)
+	parts := leaseText.FindStringSubmatch(string(text))
+	if err != nil || parts == nil {
+		return Lease{}, task.ErrInvalidInput.Problemf("the lease is not one that a claim returned").At("/lease")
+	}
+	return Lease{key: durable.KeyOf(parts[1], parts[2]), id: parts[3], Queue: parts[4]}, nil
+}
+
+func (l Lease) holds(t *rules.Task) bool { return t != nil && t.Queue == l.Queue && t.Holds(l.id) }
+
+func (l Lease) settled(t *rules.Task) bool { return t != nil && t.Queue == l.Queue && t.Settled(l.id) }
+
+// lost says why a lease no longer counts.
+func (l Lease) lost(t *rules.Task) error {
+	if t != nil && t.Queue == l.Queue && t.Last != nil && t.Last.Lease.Held(l.id) {
+		return task.ErrLeaseLost.Problemf("the attempt has ended as %s", t.Last.Outcome)
+	}
+	return task.ErrLeaseLost.Problemf("the lease is not the task's current one")
+}
+
+// leasedTask returns the record that a lease is for. The caller owns its value.
+func (e *Service) leasedTask(ctx context.Context, lease Lease) (storedTask, error) {
+	// Only one caller's Remove succeeds, and no other may then touch the value.
+	token := lease.String()
+	if stored, cached := e.leased.Peek(token); cached && e.leased.Remove(token) {
+		return stored, nil
+	}
+	return e.tasks.Get(ctx, lease.key)
+}
+
+// Watch returns a channel that receives if this process may have ended the
+// lease's attempt, so that its holder need not wait for a beat to find out.
+func (e *Service) Watch(lease Lease) (changed <-chan struct{}, stop func()) {
+	return e.backend.Watch(lease.key)
+}

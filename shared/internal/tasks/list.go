@@ -1,0 +1,119 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/internal/wire/request"
+	"github.com/errand/errand/shared/task"
+)
+
+// MaxPageLimit is the most items that one page of a list can hold.
+const MaxPageLimit = 1000
+
+const (
+	defaultPageLimit = 100
+	// maxPageBytes keeps a page, in base64, inside Lambda's 6 MB reply.
+	maxPageBytes = 3 << 20
+	// itemOverheadBytes is more than any item takes besides its payloads and its error.
+	itemOverheadBytes = 2 << 10
+	// minFilteredRead is how far a filter that no index serves looks for one page.
+	minFilteredRead = 500
+)
+
+// Paging asks for one page. The zero value is the first, of the default size.
+type Paging struct {
+	Limit  int
+	Cursor string
+}
+
+func (p Paging) limit() int { return min(cmp.Or(p.Limit, defaultPageLimit), MaxPageLimit) }
+
+// pageRoom cuts a page by items and by bytes.
+type pageRoom struct{ limit, items, bytes int }
+
+// take counts an item in if there is room, as there always is for the first.
+func (r *pageRoom) take(payloadBytes int, failure *rules.Failure) bool {
+	size := itemOverheadBytes + payloadBytes
+	if failure != nil {
+		size += len(failure.Message) * len(`\u0000`)
+	}
+	if r.items == r.limit || (r.items > 0 && r.bytes+size > maxPageBytes) {
+		return false
+	}
+	r.items, r.bytes = r.items+1, r.bytes+size
+	return true
+}
+
+// Filter selects tasks. Its Scope is whole, or for failed tasks it may be empty.
+type Filter struct {
+	Scope
+	State          task.State
+	Queue          string
+	CorrelationKey *string
+}
+
+// source returns the narrowest list that holds every match, and whether it holds nothing else.
+func (f Filter) source() (index port.Index, name string, exact bool) {
+	switch {
+	case f.Scope == Scope{}:
+		return port.IndexAllFailed, allFailedList, f.Queue == "" && f.CorrelationKey == nil
+	case f.CorrelationKey != nil:
+		return port.IndexCorrelation, correlationList(f.TenantID, f.Namespace, *f.CorrelationKey), f.Queue == "" && f.State == ""
+	case f.State == task.Failed:
+		return port.IndexFailed, scopeList(f.TenantID, f.Namespace), f.Queue == ""
+	default:
+		return port.IndexList, scopeList(f.TenantID, f.Namespace), f.Queue == "" && f.State == ""
+	}
+}
+
+func (f Filter) matches(t *rules.Task) bool {
+	return (f.State == "" || f.State == t.State) && (f.Queue == "" || f.Queue == t.Queue) &&
+		(f.CorrelationKey == nil || (t.CorrelationKey != nil && *f.CorrelationKey == *t.CorrelationKey))
+}
+
+// List returns tasks without their payloads, newest first.
+func (e *Service) List(ctx context.Context, filter Filter, paging Paging) (page request.Page[task.Task], err error) {
+	index, name, exact := filter.source()
+	room := pageRoom{limit: paging.limit()}
+	read := room.limit
+	if !exact {
+		read = max(read, minFilteredRead)
+	}
+	entries, more, err := e.backend.List(ctx, index, name, paging.Cursor, read)
+	if err != nil {
+		return page, err
+	}
+	records, err := e.backend.Records(ctx, entries)
+	if err != nil {
+		return page, err
+	}
+	var matches []*rules.Task
+	for i, record := range records {
+		stored, err := e.tasks.Decode(record)
+		if err != nil {
+			e.backend.Log.ErrorContext(ctx, "a list leaves out a record", "error", err)
+		}
+		// The index may lag, so the record says whether the entry is still its own.
+		if record.Indexes[index].Sort != entries[i].Sort || !e.visible(filter.Scope, stored.Value) || !filter.matches(stored.Value) {
+			continue
+		}
+		if !room.take(0, stored.Value.Failure()) {
+			entries, more = entries[:i], true
+			break
+		}
+		matches = append(matches, stored.Value)
+	}
+	if more {
+		page.NextCursor = &entries[len(entries)-1].Sort
+	}
+	page.Items = make([]task.Task, len(matches))
+	for i, t := range matches {
+		if page.Items[i], err = e.view(ctx, t); err != nil {
+			return page, err
+		}
+	}
+	return page, nil
+}

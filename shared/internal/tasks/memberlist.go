@@ -1,0 +1,138 @@
+package tasks
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/internal/wire/request"
+	"github.com/errand/errand/shared/task"
+)
+
+// Members returns the members of a task's latest fan-out, in order. An empty state is any.
+func (e *Service) Members(ctx context.Context, scope Scope, id string, state task.State, paging Paging) (request.Page[task.Member], error) {
+	parent, err := e.find(ctx, scope, id)
+	if err != nil {
+		return request.Page[task.Member]{}, err
+	}
+	return e.members(ctx, parent.Value.FanOut, state, paging)
+}
+
+// LeaseMembers is Members for the worker that holds the task's lease.
+func (e *Service) LeaseMembers(
+	ctx context.Context, lease Lease, id string, state task.State, paging Paging,
+) (request.Page[task.Member], error) {
+	if lease.key != taskKey(id) {
+		return request.Page[task.Member]{}, notFound(id)
+	}
+	parent, err := e.tasks.Get(ctx, lease.key)
+	if err == nil && !lease.holds(parent.Value) {
+		err = lease.lost(parent.Value)
+	}
+	if err != nil {
+		return request.Page[task.Member]{}, err
+	}
+	return e.members(ctx, parent.Value.FanOut, state, paging)
+}
+
+func (e *Service) members(
+	ctx context.Context, f *rules.FanOut, state task.State, paging Paging,
+) (page request.Page[task.Member], err error) {
+	page.Items = []task.Member{}
+	if f == nil && paging.Cursor == "" {
+		return page, nil
+	}
+	first, err := memberCursor(f, paging.Cursor)
+	if err != nil {
+		return page, err
+	}
+	room := pageRoom{limit: paging.limit()}
+	read := room.limit
+	if state != "" {
+		read = MaxPageLimit
+	}
+	indexes := make([]int, min(read, f.Plan.Count-first))
+	for i := range indexes {
+		indexes[i] = first + i
+	}
+	records, err := e.readMembers(ctx, &f.Plan, indexes)
+	if err != nil {
+		return page, err
+	}
+
+	next := first + len(indexes)
+	withBlobs := map[int]*rules.Task{} // by place in the page
+	for i, index := range indexes {
+		member, record := e.viewMember(f, index, records[i].Value)
+		if state != "" && member.State != state {
+			continue
+		}
+		if member.Data, err = e.item(ctx, &f.Plan, index); err != nil {
+			return page, err
+		}
+		if !room.take(len(member.Data)+sizeOf(record.Result), record.Failure()) {
+			next = index
+			break
+		}
+		if record.Result != nil {
+			if member.Result = json.RawMessage(record.Result.Inline); record.Result.Blob != "" {
+				withBlobs[len(page.Items)] = record
+			}
+		}
+		page.Items = append(page.Items, member)
+	}
+	if next < f.Plan.Count {
+		page.NextCursor = new(f.Plan.ID + "." + strconv.Itoa(next))
+	}
+	places := slices.Sorted(maps.Keys(withBlobs))
+	return page, e.backend.Each(ctx, len(places), func(i int) (err error) {
+		record := withBlobs[places[i]]
+		page.Items[places[i]].Result, err = e.load(ctx, record, record.Result)
+		return err
+	})
+}
+
+// memberCursor returns the first index of a page. A cursor names its fan-out, so
+// that a reader cannot mix the members of two.
+func memberCursor(f *rules.FanOut, cursor string) (int, error) {
+	if cursor == "" {
+		return 0, nil
+	}
+	fanOutID, number, _ := strings.Cut(cursor, ".")
+	index, err := strconv.Atoi(number)
+	switch {
+	case err != nil || index < 0 || !nonceText.MatchString(fanOutID):
+		return 0, durable.BadCursor()
+	case f == nil || fanOutID != f.Plan.ID:
+		return 0, task.ErrCursorExpired.Problemf("the cursor is for a fan-out that is not the task's latest")
+	case index >= f.Plan.Count:
+		return 0, durable.BadCursor()
+	default:
+		return index, nil
+	}
+}
+
+// viewMember returns a member without its payloads, and the record that stands
+// for it: its own, or a made-up one if it has not started in this run.
+func (e *Service) viewMember(f *rules.FanOut, index int, record *rules.Task) (task.Member, *rules.Task) {
+	member := task.Member{Ordinal: f.Plan.Base + uint64(index), Index: index}
+	switch {
+	case f.Plan.Counts(record):
+		member.WaitReason, _ = record.WaitReason(e.now())
+	case f.Verdict == "":
+		record, member.WaitReason = &rules.Task{State: task.Queued}, task.WaitConcurrency
+	default:
+		record = f.Plan.NewMember(index, nil)
+		record.Cancel(e.moment())
+	}
+	member.State, member.Error = record.State, failureOf(record.Failure())
+	if attempt := record.Current(); attempt != nil {
+		member.Attempt = attempt.Number
+	}
+	return member, record
+}

@@ -1,0 +1,184 @@
+package sim
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+	"time"
+
+	"github.com/errand/errand/shared/internal/pipelines"
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/tasks"
+	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/task"
+)
+
+// maxIdle is less than the hours after which the sweeper checks on work that
+// looks healthy. Only a lost message may need that check.
+const maxIdle = 5 * time.Hour
+
+// audit follows every write of a task or a member. It works out which step of
+// the contract the write takes, checks that its author had the right to take
+// it, takes it in the model, and compares the two.
+type audit struct {
+	*world
+	table durable.Table[rules.Task]
+	heads durable.Table[head]
+	// reader and pipelines see the deployment as a client would, behind no fault.
+	reader    *tasks.Service
+	pipelines *pipelines.Service
+
+	units    map[port.Key]*unit
+	families []*family
+	runs     map[string]*family
+	leases   map[string]bool
+	// changed rings at each change of state.
+	changed bell
+	// lastChange is the latest changedAt of any task or pipeline.
+	lastChange time.Duration
+
+	// stream is the latest life of the pipeline, and streamChanged rings at each write of it.
+	stream        *stream
+	streamChanged bell
+}
+
+func newAudit(w *world) *audit {
+	backend := durable.New(durable.Config{
+		Ports: w.ports, Queues: queues, Retention: retention, Parallelism: 1, Now: func() time.Time { return epoch.Add(w.now) },
+	})
+	return &audit{
+		world: w, table: durable.NewTable[rules.Task](backend, nil), heads: durable.NewTable[head](backend, nil),
+		reader: tasks.New(backend), pipelines: pipelines.New(backend),
+		units: map[port.Key]*unit{}, runs: map[string]*family{}, leases: map[string]bool{},
+	}
+}
+
+// written follows the writes of one call.
+func (a *audit) written(by author, writes []port.Write) {
+	record := writes[0].Record
+	switch kind, _, _ := strings.Cut(record.Key.Partition, "#"); {
+	case kind == "pipeline":
+		a.pipelineWritten(by, writes)
+	case (kind == "task" || kind == "member") && record.Key.Sort == "-":
+		a.taskWritten(by, record)
+	}
+}
+
+func (a *audit) taskWritten(by author, record port.Record) {
+	stored, err := a.table.Decode(record)
+	if err != nil {
+		a.failf("unreadable: %v", err)
+		return
+	}
+	t, u := stored.Value, a.units[record.Key]
+	var was task.State
+	var wasBusy bool
+	switch {
+	case t.Member == nil && (u == nil || u.family.folder != folderOf(t)):
+		u = a.createTask(by, t, u)
+	case t.Member != nil && (u == nil || u.run != t.RunID):
+		u = a.createMember(by, t)
+	default:
+		was, wasBusy = u.state, u.busy()
+		a.advance(by, u, t)
+	}
+	if a.violation != nil {
+		return
+	}
+	a.units[record.Key] = u
+	a.compare(u, t)
+	a.checkDeadline(u, record)
+	if u.state != was {
+		a.noteChange(u, wasBusy)
+	}
+	if wasBusy && !u.busy() && u.memberOf == nil {
+		a.inspect(u.family)
+	}
+}
+
+// advance takes the step that the record shows. Most writes take none.
+func (a *audit) advance(by author, u *unit, t *rules.Task) {
+	latest := u.latest()
+	switch {
+	case t.Last != nil && (latest == nil || t.Last.Lease.ID != latest.lease || (t.State == task.Running && u.state != task.Running)):
+		a.claim(by, u, t.Last.Lease.ID)
+	case u.state == task.Running && t.Last != nil && t.Last.Outcome != "":
+		a.endAttempt(by, u, t)
+	case u.state == task.Running:
+		a.beat(by, u, t)
+	case u.state.Ended() && t.RunID != u.run:
+		a.retry(by, u, t.RunID)
+	case !u.state.Ended() && t.State == task.Cancelled:
+		a.cancel(by, u)
+	case u.state == task.Queued && t.State == task.Failed:
+		a.giveUp(by, u)
+	case u.fanOut.open() && t.FanOut != nil:
+		a.advanceFanOut(by, u, t.FanOut)
+	}
+}
+
+func (a *audit) compare(u *unit, t *rules.Task) {
+	if t.State != u.state || t.RunID != u.run || t.Ordinal != u.ordinal {
+		a.failf("wrong state: %s is %s in run %s at ordinal %d, and should be %s in run %s at ordinal %d",
+			u.name, t.State, t.RunID, t.Ordinal, u.state, u.run, u.ordinal)
+	}
+	if latest := u.latest(); latest != nil && (t.Last == nil || t.Last.Outcome != latest.kind || t.Last.Number != latest.number) {
+		a.failf("outcome changed: %s has the attempt %+v, and should have number %d as %q", u.name, t.Last, latest.number, latest.kind)
+	}
+	if f := u.fanOut; (f == nil) != (t.FanOut == nil) || (f != nil && (t.FanOut.Joined != f.joined || t.FanOut.Verdict != f.verdict)) {
+		a.failf("wrong fan-out: %s has %+v", u.name, t.FanOut)
+	}
+	if !a.holds(t, t.Data, u.data) || !a.holds(t, t.Checkpoint, u.checkpoint) || !a.holds(t, t.Result, u.result) {
+		a.failf("altered payload: %s should have the data %.40q, checkpoint %.40q and result %.40q", u.name, u.data, u.checkpoint, u.result)
+	}
+}
+
+// holds reports whether one of a record's payloads is want, and is stored.
+func (a *audit) holds(t *rules.Task, payload *rules.Payload, want []byte) bool {
+	switch {
+	case payload == nil:
+		return want == nil
+	case payload.Blob == "":
+		return bytes.Equal(payload.Inline, want)
+	default:
+		sum := sha256.Sum256(want)
+		return payload.Blob == hex.EncodeToString(sum[:]) && a.stored.blobs[folderOf(t)+payload.Blob]
+	}
+}
+
+func (a *audit) checkDeadline(u *unit, record port.Record) {
+	if !u.busy() {
+		return
+	}
+	place := record.Indexes[port.IndexDue]
+	switch {
+	case place == (port.Key{}) || !record.TTL.IsZero():
+		a.failf("no deadline: %s is %s, and nobody need look at it again", u.name, u.state)
+	case u.state == task.Running && dueOf(place) > u.latest().expiresBy(a.now+a.weather.skew):
+		a.failf("late deadline: the lease of %s is not looked at until %v", u.name, dueOf(place))
+	}
+}
+
+func (a *audit) noteChange(u *unit, wasBusy bool) {
+	a.notef("  = %s is %s", u.name, u.state)
+	f := u.family
+	if idle := a.now - f.changedAt; idle > maxIdle && !a.lostMail && (wasBusy || u.memberOf != nil) {
+		a.failf("stalled: %s waited for %v, though no message was lost", u.name, idle)
+	}
+	f.changedAt = max(f.changedAt, a.now, u.notBefore)
+	a.lastChange = max(a.lastChange, f.changedAt)
+	a.ringAll(&a.changed)
+}
+
+func (a *audit) checkAllEnded() {
+	if s := a.stream; s != nil && !s.deleted {
+		a.failf("stranded: the pipeline leaves %d batches undone for ever", s.status.Lag)
+	}
+	for _, f := range a.families {
+		if f.task.busy() {
+			a.failf("stranded: %s stays %s for ever", f.task.name, f.task.state)
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package sim
+
+import (
+	"bytes"
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/errand/errand/shared/internal/tasks"
+	"github.com/errand/errand/shared/internal/wire/request"
+	"github.com/errand/errand/shared/task"
+)
+
+// pageLimit is small, so that lists take several pages.
+const pageLimit = 25
+
+// readAll follows a list to its end.
+func readAll[T any](read func(tasks.Paging) (request.Page[T], error)) (items []T, err error) {
+	for paging := (tasks.Paging{Limit: pageLimit}); ; {
+		page, err := read(paging)
+		if items = append(items, page.Items...); err != nil || page.NextCursor == nil {
+			return items, err
+		}
+		paging.Cursor = *page.NextCursor
+	}
+}
+
+// inspect reads a task that has just ended, as its client would.
+func (a *audit) inspect(f *family) {
+	ctx, u := context.Background(), f.task
+	view, err := a.reader.Get(ctx, tasks.Scope{}, f.id, 0)
+	if err != nil || view.State != u.state || view.RunID != u.run || codeOf(view.Error) != u.failure ||
+		!bytes.Equal(view.Data, u.data) || !bytes.Equal(view.Checkpoint, u.checkpoint) || !bytes.Equal(view.Result, u.result) ||
+		!reflect.DeepEqual(view.FanOut, u.fanOut.status()) {
+		a.failf("wrong reply: %s is %s (%s), and reads as %.400v, %v", u.name, u.state, u.failure, view, err)
+	}
+
+	history, err := readAll(func(paging tasks.Paging) (request.Page[task.Attempt], error) {
+		return a.reader.Attempts(ctx, tasks.Scope{}, f.id, paging)
+	})
+	slices.Reverse(history)
+	if err != nil || !slices.EqualFunc(history, u.attempts, func(got task.Attempt, want *attempt) bool {
+		return got.RunID == want.run && got.Ordinal == want.ordinal && got.Attempt == want.number && got.Outcome == want.kind
+	}) {
+		a.failf("wrong history: %s had %d attempts, and lists %+v, %v", u.name, len(u.attempts), history, err)
+	}
+
+	if u.fanOut != nil {
+		members, err := readAll(func(paging tasks.Paging) (request.Page[task.Member], error) {
+			return a.reader.Members(ctx, tasks.Scope{}, f.id, "", paging)
+		})
+		if err != nil {
+			a.failf("wrong members: those of %s cannot be read: %v", u.name, err)
+		}
+		a.checkMembers(u, u.fanOut, members)
+	}
+}
+
+// checkMembers checks the whole list of a fan-out that has joined.
+func (a *audit) checkMembers(u *unit, f *fanOut, members []task.Member) {
+	if len(members) != len(f.items) {
+		a.failf("wrong members: %s lists %d of %d", u.name, len(members), len(f.items))
+		return
+	}
+	for i, got := range members {
+		want := f.members[i]
+		if want == nil {
+			want = &unit{state: task.Cancelled, failure: task.FailureCancelled}
+		}
+		if got.Index != i || got.Ordinal != f.base+uint64(i) || got.State != want.state || codeOf(got.Error) != want.failure ||
+			!bytes.Equal(got.Data, f.items[i]) || !bytes.Equal(got.Result, want.result) {
+			a.failf("wrong members: %s[%d] is %s (%s), and is listed as %.200v", u.name, i, want.state, want.failure, got)
+		}
+	}
+}
+
+// checkClaim checks what a worker is handed against the claim that landed.
+func (a *audit) checkClaim(got task.Claim, want *attempt) {
+	if want == nil {
+		a.failf("double claim: a worker is handed an attempt that it did not claim")
+		return
+	}
+	frame, given := got.Dispatch, want.given
+	if !bytes.Equal(got.Data, given.Data) || !bytes.Equal(got.Checkpoint, given.Checkpoint) ||
+		(frame.Labels[task.LabelInput] == "" && !bytes.Equal(frame.Input, given.Data)) {
+		a.failf("altered payload: a worker is handed %.60q and %.60q for %s", got.Data, got.Checkpoint, want.unit.name)
+	}
+	program := task.Program{ID: frame.ActivityType, Version: frame.Labels[task.LabelProgramVersion]}
+	if frame.RunID != want.run || frame.Ordinal != want.ordinal || frame.Attempt != want.number ||
+		program != want.program || !reflect.DeepEqual(got.FanOut, given.FanOut) {
+		a.failf("wrong claim: attempt %d of %s is handed over as %.100v with %+v", want.number, want.unit.name, frame, got.FanOut)
+	}
+}
+
+func codeOf(failure *task.Failure) task.FailureCode {
+	if failure == nil {
+		return ""
+	}
+	return failure.Code
+}

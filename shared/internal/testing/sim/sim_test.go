@@ -1,0 +1,105 @@
+package sim_test
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/errand/errand/shared/internal/testing/sim"
+)
+
+const (
+	// usualSeeds is enough for every fault and event to occur.
+	usualSeeds = 2000
+	// shownLines is the end of its trace that a failing seed prints.
+	shownLines = 60
+)
+
+var (
+	seeds  = flag.Uint64("seeds", usualSeeds, "run the seeds from 1 to this")
+	replay = flag.Uint64("seed", 0, "run only this seed, and print its trace (with -v, if it passes)")
+)
+
+func TestSimulationKeepsEveryPromiseUnderFaults(t *testing.T) {
+	if *replay != 0 {
+		if _, err := sim.Run(*replay, os.Stdout); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	tally, failures := runSeeds(*seeds)
+	for _, kind := range slices.Sorted(maps.Keys(failures)) {
+		seed := slices.Min(failures[kind])
+		trace, err := traceOf(seed)
+		lines := strings.SplitAfter(trace, "\n")
+		t.Errorf("%d of %d seeds fail as %q. The first, seed %d, ends:\n%s\n%v\n"+
+			"Replay it: go test ./shared/internal/testing/sim -run Simulation -args -seed %d",
+			len(failures[kind]), *seeds, kind, seed, strings.Join(lines[max(len(lines)-shownLines, 0):], ""), err, seed)
+	}
+	for name, count := range tally.All() {
+		t.Logf("%9d  %s", count, name)
+		if count == 0 && *seeds >= usualSeeds && len(failures) == 0 {
+			t.Errorf("in no seed did this occur: %s", name)
+		}
+	}
+}
+
+// runSeeds returns the failing seeds by the kind of their violation.
+func runSeeds(last uint64) (sim.Tally, map[string][]uint64) {
+	// Little stays live, so the usual setting would collect far too often.
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
+	total, failures := sim.NewTally(), map[string][]uint64{}
+	var next atomic.Uint64
+	var mu sync.Mutex
+	var running sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		running.Go(func() {
+			for seed := next.Add(1); seed <= last; seed = next.Add(1) {
+				tally, err := sim.Run(seed, nil)
+				mu.Lock()
+				if total.Add(tally); err != nil {
+					kind, _, _ := strings.Cut(err.Error(), ":")
+					failures[kind] = append(failures[kind], seed)
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	running.Wait()
+	return total, failures
+}
+
+func traceOf(seed uint64) (string, error) {
+	var trace bytes.Buffer
+	_, err := sim.Run(seed, &trace)
+	return trace.String(), err
+}
+
+func TestOneSeedGivesOneTrace(t *testing.T) {
+	seen := map[string]bool{}
+	for seed := uint64(1); seed <= 40; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			var first bytes.Buffer
+			traced, _ := sim.Run(seed, &first)
+			if second, _ := traceOf(seed); second != first.String() {
+				t.Error("two runs of the seed differ")
+			}
+			if untraced, _ := sim.Run(seed, nil); !slices.Equal(traced, untraced) {
+				t.Error("tracing changes the run")
+			}
+			if seen[first.String()] {
+				t.Error("an earlier seed has the same trace")
+			}
+			seen[first.String()] = true
+		})
+	}
+}
