@@ -23,6 +23,7 @@ demo: build ## Submit one task twice to a throwaway service and show its result
 
 test: ## Run every test, against stand-ins for AWS that it installs (needs Node.js)
 	scripts/with-test-env.sh go test -timeout 30m ./...
+	go test -C shared/internal/testing/web ./...
 
 race: ## Run the concurrent packages' tests under the race detector
 	scripts/with-test-env.sh go test -race $(RACE_PACKAGES)

@@ -1,12 +1,11 @@
 #!/usr/bin/env bash
-# Runs go vet and golangci-lint on the main module and on the benchmark's.
+# Runs go vet and golangci-lint on each module.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/tools.sh
 
 install_once "$GOLANGCI_LINT_DIR" install_golangci_lint
-for module in . scripts/bench; do
-	[[ -e $module/go.mod ]] || continue
+for module in . scripts/bench shared/internal/testing/web; do
 	echo "Linting $module"
 	(
 		cd "$module"

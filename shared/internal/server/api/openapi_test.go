@@ -1,48 +1,18 @@
 package api
 
 import (
-	"bytes"
-	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/go-json-experiment/json"
-	"go.yaml.in/yaml/v4"
-
-	"github.com/errand/errand/shared/task"
+	"github.com/go-json-experiment/json/jsontext"
 )
-
-var update = flag.Bool("update", false, "write openapi.json from the files of ./openapi")
-
-// object is a part of the document, whose shape only the OpenAPI validator knows.
-type object = map[string]any
-
-// join adds part to whole. Only the sections, and those of components, may be in several parts.
-func join(whole, part object, at string) error {
-	for name, value := range part {
-		existing, repeated := whole[name]
-		if !repeated {
-			whole[name] = value
-			continue
-		}
-		into, intoObject := existing.(object)
-		from, fromObject := value.(object)
-		if !intoObject || !fromObject || at != "" && at != "/components" {
-			return fmt.Errorf("%s/%s is defined twice", at, name)
-		}
-		if err := join(into, from, at+"/"+name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 func must[T any](value T, err error) func(*testing.T) T {
 	return func(t *testing.T) T {
@@ -51,44 +21,6 @@ func must[T any](value T, err error) func(*testing.T) T {
 			t.Fatal(err)
 		}
 		return value
-	}
-}
-
-func TestTheServedDocumentIsItsSourcesJoined(t *testing.T) {
-	whole := object{}
-	for _, name := range must(filepath.Glob("openapi/*.yaml"))(t) {
-		var part object
-		err := yaml.Unmarshal(must(os.ReadFile(name))(t), &part)
-		if err == nil {
-			err = join(whole, part, "")
-		}
-		if err != nil {
-			t.Fatalf("%s: %v", name, err)
-		}
-	}
-	joined := append(must(json.Marshal(whole, json.Deterministic(true)))(t), '\n')
-	if *update {
-		if err := os.WriteFile("openapi.json", joined, 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if start(t).get("/openapi.json").want(http.StatusOK).body != string(joined) {
-		t.Error("openapi.json is out of date: run go generate ./shared/internal/server/api")
-	}
-}
-
-func loadDocument(t *testing.T) *openapi3.T {
-	return must(openapi3.NewLoader().LoadFromData(openAPI))(t)
-}
-
-func TestTheDocumentIsValidOpenAPI31(t *testing.T) {
-	document := loadDocument(t)
-	if err := document.Validate(t.Context()); err != nil || !document.IsOpenAPI31OrLater() {
-		t.Errorf("version %s: %v", document.OpenAPI, err)
-	}
-	for name := range document.Components.Schemas {
-		if !bytes.Contains(openAPI, []byte(`"#/components/schemas/`+name+`"`)) {
-			t.Errorf("nothing uses the schema %s", name)
-		}
 	}
 }
 
@@ -101,28 +33,49 @@ func outline(name string, roles, query []string, public, body, idempotent bool) 
 		name, slices.Sorted(slices.Values(roles)), slices.Sorted(slices.Values(query)), public, body, idempotent)
 }
 
-func outlineOperation(t *testing.T, name string, operation *openapi3.Operation) string {
-	var roles, query []string
-	if err := json.Unmarshal(must(json.Marshal(operation.Extensions["x-roles"]))(t), &roles); err != nil {
-		t.Fatal(err)
+// documentedRoutes outlines each operation of the document that the service serves.
+func documentedRoutes(t *testing.T) (outlines []string) {
+	type parameter struct {
+		Ref  string `json:"$ref"`
+		Name string `json:"name"`
+		In   string `json:"in"`
 	}
-	for _, parameter := range operation.Parameters {
-		if parameter.Value.In == openapi3.ParameterInQuery {
-			query = append(query, parameter.Value.Name)
+	document := bodyOf[struct {
+		Paths      map[string]map[string]jsontext.Value `json:"paths"`
+		Components struct {
+			Parameters map[string]parameter `json:"parameters"`
+		} `json:"components"`
+	}](start(t).get("/openapi.json"), http.StatusOK)
+	for route, item := range document.Paths {
+		delete(item, "parameters") // Those of the path itself.
+		for method, text := range item {
+			var operation struct {
+				Roles      []string    `json:"x-roles"`
+				Parameters []parameter `json:"parameters"`
+				Security   *[]struct{} `json:"security"`
+				Body       *struct{}   `json:"requestBody"`
+			}
+			if err := json.Unmarshal(text, &operation); err != nil {
+				t.Fatal(err)
+			}
+			names := map[string][]string{}
+			for _, p := range operation.Parameters {
+				if p.Ref != "" {
+					p = document.Components.Parameters[path.Base(p.Ref)]
+				}
+				names[p.In] = append(names[p.In], p.Name)
+			}
+			public := operation.Security != nil && len(*operation.Security) == 0
+			outlines = append(outlines, outline(strings.ToUpper(method)+" "+route, operation.Roles, names["query"],
+				public, operation.Body != nil, slices.Contains(names["header"], "Idempotency-Key")))
 		}
 	}
-	public := operation.Security != nil && len(*operation.Security) == 0
-	idempotent := operation.Parameters.GetByInAndName(openapi3.ParameterInHeader, "Idempotency-Key") != nil
-	return outline(name, roles, query, public, operation.RequestBody != nil, idempotent)
+	return outlines
 }
 
 func TestTheDocumentHasExactlyTheRoutesWithTheirRolesAndParameters(t *testing.T) {
-	var documented, served []string
-	for path, item := range loadDocument(t).Paths.Map() {
-		for method, operation := range item.Operations() {
-			documented = append(documented, outlineOperation(t, method+" "+path, operation))
-		}
-	}
+	documented := documentedRoutes(t)
+	var served []string
 	for _, r := range new(server).routes() {
 		var roles []string
 		for _, role := range r.allow.roles {
@@ -176,18 +129,5 @@ func TestTrafficThatDepartsFromTheDocumentIsNoticed(t *testing.T) {
 	}
 	if checkRequest(httptest.NewRequest(http.MethodPost, "/v1/tasks", nil), submission(`1,"colour":"red"`)) == nil {
 		t.Error("an undescribed field of a request passed")
-	}
-}
-
-func TestTheFrameSchemaAcceptsWhatTheCodecWrites(t *testing.T) {
-	schema := loadDocument(t).Components.Schemas["DispatchRequest"].Value
-	var frame object
-	written := must(task.DispatchRequest{ActivityType: "echo", WorkflowID: unknownID, Input: []byte("\x00\xff")}.MarshalJSON())(t)
-	if err := json.Unmarshal(written, &frame); err != nil {
-		t.Fatal(err)
-	}
-	wantEqual(t, "members", len(frame), len(schema.Properties))
-	if err := schema.VisitJSON(frame, openapi3.EnableJSONSchema2020()); err != nil {
-		t.Error(err)
 	}
 }

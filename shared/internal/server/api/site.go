@@ -10,7 +10,7 @@ import (
 
 // openAPI is joined from the files of ./openapi, so that no binary needs a YAML reader.
 //
-//go:generate go test -run TestTheServedDocumentIsItsSourcesJoined -update
+//go:generate go run -C ../../testing/web ./openapi join
 //go:embed openapi.json
 var openAPI []byte
 

@@ -1,0 +1,2 @@
+// Package console tests the web console in a real browser, against a whole service in memory.
+package console
