@@ -21,6 +21,8 @@ const (
 	lastSaveTimeout    = 10 * time.Second
 )
 
+var errNotJSON = errors.New("it is not JSON")
+
 // checkpointFile is the file through which a command reads and writes its
 // checkpoint. It has a private folder, where the command can also put the
 // temporary file of an atomic rename.
@@ -28,6 +30,8 @@ type checkpointFile struct {
 	attempt Attempt
 	path    string
 	saved   []byte
+	// reported is the last error that was logged.
+	reported string
 }
 
 func newCheckpointFile(attempt Attempt) (*checkpointFile, error) {
@@ -47,14 +51,14 @@ func newCheckpointFile(attempt Attempt) (*checkpointFile, error) {
 
 func (f *checkpointFile) remove() {
 	if err := os.RemoveAll(filepath.Dir(f.path)); err != nil {
-		f.attempt.Log(err.Error())
+		f.attempt.LogError(err)
 	}
 }
 
-// keepSaved saves the file whenever it has changed, until finish is called,
-// which saves it once more. That goes on after ctx has ended, since a command
-// that is told to stop may well write a last checkpoint.
-func (f *checkpointFile) keepSaved(ctx context.Context) (finish func()) {
+// keepSaved saves the file whenever it has changed, until finish is called, which
+// saves it once more and returns the error of that. It goes on after ctx has ended,
+// since a command that is told to stop may write a last checkpoint.
+func (f *checkpointFile) keepSaved(ctx context.Context) (finish func() error) {
 	ctx = context.WithoutCancel(ctx)
 	watching, stopWatching := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
@@ -64,19 +68,33 @@ func (f *checkpointFile) keepSaved(ctx context.Context) (finish func()) {
 			case <-watching.Done():
 				return
 			case <-time.After(checkpointInterval):
-				_ = f.save(watching) // the file may be half written; the next look tries again
+				// Text that is not JSON may be half written, so only the last save reports it.
+				if err := f.save(watching); err != nil && !errors.Is(err, errNotJSON) {
+					_ = f.report(err) // The next save tries again.
+				}
 			}
 		}
 	})
-	return func() {
+	return func() error {
 		stopWatching()
 		watcher.Wait()
 		last, cancel := context.WithTimeout(ctx, lastSaveTimeout)
 		defer cancel()
 		if err := f.save(last); err != nil {
-			f.attempt.Log("the checkpoint was not saved: " + err.Error())
+			return f.report(err)
 		}
+		return nil
 	}
+}
+
+// report explains a failed save, and logs it unless the last one logged was the same.
+func (f *checkpointFile) report(cause error) error {
+	err := fmt.Errorf("the checkpoint was not saved: %w", cause)
+	if err.Error() != f.reported {
+		f.reported = err.Error()
+		f.attempt.LogError(err)
+	}
+	return err
 }
 
 func (f *checkpointFile) save(ctx context.Context) error {
@@ -85,7 +103,7 @@ func (f *checkpointFile) save(ctx context.Context) error {
 		return err
 	}
 	if fault := (input.Line{Number: 1, Text: text}).Syntax(); fault != nil {
-		return fault
+		return fmt.Errorf("%w: %w", errNotJSON, fault)
 	}
 	if err := f.attempt.Save(ctx, text); err != nil {
 		return err

@@ -3,24 +3,29 @@ package command
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"slices"
-	"syscall"
 	"time"
 
+	"github.com/errand/errand/scripts/errand/internal/command/supervisor"
 	"github.com/errand/errand/scripts/errand/internal/input"
+	"github.com/errand/errand/shared/worker"
 )
 
 const (
-	// permanentExitCode is EX_DATAERR of sysexits.h.
+	// permanentExitCode is the exit status that fails a task without a retry: EX_DATAERR of sysexits.h.
 	permanentExitCode = 65
 	// maxOutputBytes leaves room for white space around the largest result.
 	maxOutputBytes = 4 << 20
+
+	// These bound stopWait.
+	minStopWait         = 50 * time.Millisecond
+	maxStopWait         = 500 * time.Millisecond
+	stopWaitAfterSignal = 2 * time.Second
 )
 
 // Attempt is one run of a command.
@@ -34,21 +39,22 @@ type Attempt struct {
 	Checkpoint json.RawMessage
 	// Save stores a checkpoint that the command wrote.
 	Save func(context.Context, json.RawMessage) error
-	// Log receives each line of standard error, and notes about the checkpoint.
+	// Log receives each line of standard error.
 	Log func(line string)
-	// KillAfter is the time between SIGTERM and SIGKILL. It must be positive.
+	// LogError receives the worker's own faults, such as a checkpoint that it could not save.
+	LogError func(error)
+	// KillAfter is the time between SIGTERM and SIGKILL.
 	KillAfter time.Duration
 }
 
-// PermanentError is a failure that another attempt would not mend.
+// PermanentError is a failure that another attempt would not fix.
 type PermanentError struct{ Message string }
 
 func (e *PermanentError) Error() string { return e.Message }
 
 // Run runs the command and returns its result. When ctx ends, it stops the
 // command and returns an error, however the command exits: what a stopped
-// command has printed is no result. Nothing in the command's process group
-// outlives Run.
+// command has printed is no result. No process that it starts outlives Run.
 func Run(ctx context.Context, attempt Attempt) (json.RawMessage, error) {
 	checkpoint, err := newCheckpointFile(attempt)
 	if err != nil {
@@ -59,65 +65,74 @@ func Run(ctx context.Context, attempt Attempt) (json.RawMessage, error) {
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	stdout, stderr := &output{overflow: stop}, &errorOutput{log: attempt.Log}
-	cmd := exec.CommandContext(running, attempt.Args[0], attempt.Args[1:]...)
-	cmd.Env = slices.Concat(attempt.Env, []string{"ERRAND_CHECKPOINT_FILE=" + checkpoint.path})
-	// The line end lets a shell's "read" take the data.
-	cmd.Stdin = bytes.NewReader(slices.Concat(attempt.Data, []byte("\n")))
-	cmd.Stdout, cmd.Stderr = stdout, stderr
-
-	finishSaving := checkpoint.keepSaved(ctx)
-	err = runInGroup(cmd, attempt.KillAfter)
-	stopped := context.Cause(running)
+	finishSaving, started := checkpoint.keepSaved(ctx), time.Now()
+	exit, err := supervisor.Run(running, supervisor.Command{
+		Args: attempt.Args,
+		Env:  slices.Concat(attempt.Env, []string{"ERRAND_CHECKPOINT_FILE=" + checkpoint.path}),
+		// The line end lets a shell's "read" take the data.
+		Stdin:  bytes.NewReader(slices.Concat(attempt.Data, []byte("\n"))),
+		Stdout: stdout, Stderr: stderr, Grace: attempt.KillAfter,
+	})
+	stopped, ran := context.Cause(running), time.Since(started)
 	stderr.flush()
-	finishSaving()
+	unsaved := finishSaving()
+	if err := cmp.Or(stopped, err); err != nil {
+		return nil, err
+	}
 
+	value, err := result(stdout.text)
+	if exit.Failure != "" {
+		value, err = nil, failure(exit, unsaved, stderr)
+	}
+	if workerStopsWithin(ctx, stopWait(exit, err == nil && value != nil, ran)) {
+		return nil, worker.ErrStopping
+	}
+	return value, err
+}
+
+// stopWait is how long to hold back a command's outcome in case the worker is about to stop.
+//
+// A service manager signals the worker and its commands together, and a command
+// may end before the worker has heard. If it catches the signal, its exit looks
+// like any other. The wait holds a slot, so it is shortest where there is least doubt.
+func stopWait(exit supervisor.Exit, hasResult bool, ran time.Duration) time.Duration {
 	switch {
-	case stopped != nil:
-		return nil, stopped
-	case err != nil:
-		return nil, failure(err, stderr.end())
+	case exit.Interrupted:
+		return stopWaitAfterSignal
+	case hasResult:
+		return min(ran/10, maxStopWait)
+	default:
+		return min(max(ran, minStopWait), maxStopWait)
 	}
-	return result(stdout.text)
 }
 
-// runInGroup gives the command a process group of its own, so that a signal
-// reaches whatever it has started, and a terminal's Ctrl-C reaches only us.
-func runInGroup(cmd *exec.Cmd, killAfter time.Duration) error {
-	signalGroup := func(signal syscall.Signal) error {
-		err := syscall.Kill(-cmd.Process.Pid, signal)
-		if errors.Is(err, syscall.ESRCH) {
-			return os.ErrProcessDone
-		}
-		return err
-	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return signalGroup(syscall.SIGTERM) }
-	cmd.WaitDelay = killAfter
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	err := cmd.Wait()
-	_ = signalGroup(syscall.SIGKILL) // the group is usually gone already
-	if errors.Is(err, exec.ErrWaitDelay) {
-		return nil // the command succeeded, but left something behind that held its pipes
-	}
-	return err
+// workerStopsWithin is false if ctx ends for another reason, such as a timeout, which the command has beaten.
+func workerStopsWithin(ctx context.Context, wait time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	<-ctx.Done()
+	return errors.Is(context.Cause(ctx), worker.ErrStopping)
 }
 
-func failure(err error, endOfStderr string) error {
-	message := err.Error()
-	if endOfStderr != "" {
-		message += ": " + endOfStderr
+// failure describes a failed command: its exit, why its last checkpoint was not saved, and the end of its standard error.
+func failure(exit supervisor.Exit, unsaved error, stderr *errorOutput) error {
+	message := exit.Failure
+	if unsaved != nil {
+		message += fmt.Sprintf(" (%.200s)", unsaved)
 	}
-	if exit, exited := errors.AsType[*exec.ExitError](err); exited && exit.ExitCode() == permanentExitCode {
+	if end := stderr.end(maxMessageBytes - len(message)); end != "" {
+		message += ": " + end
+	}
+	if exit.Code == permanentExitCode {
 		return &PermanentError{message}
 	}
 	return errors.New(message)
 }
 
+// result returns nil for a command that printed nothing, which the worker records as null.
 func result(stdout []byte) (json.RawMessage, error) {
 	if len(bytes.TrimSpace(stdout)) == 0 {
-		return json.RawMessage("null"), nil
+		return nil, nil
 	}
 	if fault := (input.Line{Number: 1, Text: stdout}).Syntax(); fault != nil {
 		return nil, &PermanentError{fmt.Sprintf(

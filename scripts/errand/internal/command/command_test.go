@@ -10,22 +10,28 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/errand/errand/shared/worker"
 )
 
 // script is an attempt that runs a shell script and records what it reports.
 type script struct {
 	Attempt
-	saved, logged []string
+	saved, logged, faults []string
+	// onFirstLog runs before runUntilItLogs cancels the script.
+	onFirstLog func()
 }
 
 func newScript(text string) *script {
-	s := &script{}
+	s := &script{onFirstLog: func() {}}
 	s.Attempt = Attempt{
 		Args: []string{"sh", "-c", text}, Env: os.Environ(), Data: json.RawMessage("null"), KillAfter: time.Minute,
-		Log: func(line string) { s.logged = append(s.logged, line) },
+		Log:      func(line string) { s.logged = append(s.logged, line) },
+		LogError: func(err error) { s.faults = append(s.faults, err.Error()) },
 		Save: func(ctx context.Context, checkpoint json.RawMessage) error {
 			if ctx.Err() == nil {
 				s.saved = append(s.saved, string(checkpoint))
@@ -40,7 +46,8 @@ func newScript(text string) *script {
 func (s *script) runUntilItLogs(t *testing.T) error {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	s.Log = func(string) { cancel() }
+	stop := sync.OnceFunc(func() { s.onFirstLog(); cancel() })
+	s.Log = func(string) { stop() }
 	_, err := Run(ctx, s.Attempt)
 	return err
 }
@@ -52,7 +59,7 @@ func TestACommandsExitAndOutputDecideTheOutcome(t *testing.T) {
 		permanent               bool
 	}{
 		"the data comes on standard input": {script: `read -r data && echo "[$data]"`, result: "[9223372036854775807]"},
-		"no output is null":                {script: "echo", result: "null"},
+		"no output is no result":           {script: "echo"},
 		"output at the limit":              {script: spaces(maxOutputBytes), result: "1"},
 		"output past the limit":            {script: spaces(maxOutputBytes + 1), message: "more than 4194304 bytes", permanent: true},
 		"endless output":                   {script: "yes", message: "more than 4194304 bytes", permanent: true},
@@ -117,13 +124,14 @@ func TestTheLastCheckpointIsSavedIfItIsJSON(t *testing.T) {
 	for write, want := range map[string]struct{ saved, logged string }{
 		"echo 5":                   {saved: "5"},
 		":":                        {},
-		"echo '{'":                 {logged: "the checkpoint was not saved: line 1, column 2: the JSON value is cut short"},
+		"echo '{'":                 {logged: "the checkpoint was not saved: it is not JSON: line 1, column 2: the JSON value is cut short"},
 		"head -c 300000 /dev/zero": {logged: "the checkpoint was not saved: a checkpoint is at most 65536 bytes"},
 	} {
 		s := newScript(`test -e "$ERRAND_CHECKPOINT_FILE" || ` + write + ` > "$ERRAND_CHECKPOINT_FILE"; exit 1`)
 		_, err := Run(t.Context(), s.Attempt)
-		if err == nil || strings.Join(s.saved, "|") != want.saved || strings.Join(s.logged, "|") != want.logged {
-			t.Errorf("%s: error %v, saved %q, logged %q", write, err, s.saved, s.logged)
+		if err == nil || strings.Join(s.saved, "|") != want.saved || strings.Join(s.faults, "|") != want.logged ||
+			!strings.Contains(err.Error(), want.logged) {
+			t.Errorf("%s: error %v, saved %q, logged %q", write, err, s.saved, s.faults)
 		}
 	}
 }
@@ -185,10 +193,68 @@ func TestAGroupThatIgnoresSIGTERMIsKilled(t *testing.T) {
 
 func TestWhatASuccessfulCommandLeavesBehindIsKilled(t *testing.T) {
 	s := newScript(`exec 3> "$PIPE"; (sleep 20; echo survived >&3) & echo 1`)
-	s.KillAfter = 500 * time.Millisecond
 	written := watchPipe(t, s)
 	result, err := Run(t.Context(), s.Attempt)
 	if got := <-written; err != nil || string(result) != "1\n" || got != "" {
 		t.Errorf("got %q, %v, and the child wrote %q", result, err, got)
+	}
+}
+
+func TestAWrappersChildGetsTheWholeGrace(t *testing.T) {
+	// The child holds none of the command's pipes, and needs longer than a leftover gets.
+	const child = `(trap 'sleep 0.5; echo cleaned; exit' TERM; (echo ready >&2; exec sleep 20 2>&-) & exec 2>&-; wait) > "$PIPE"`
+	s := newScript(child + "; echo 1")
+	written := watchPipe(t, s)
+	if err, got := s.runUntilItLogs(t), <-written; err == nil || got != "cleaned\n" {
+		t.Errorf("error %v, and the child wrote %q", err, got)
+	}
+}
+
+func TestACommandThatHearsOfAStopBeforeTheWorkerIsInterrupted(t *testing.T) {
+	for _, trap := range []string{"-", "'exit 0'", "'exit 1'", "'exit 65'", "'echo 1; exit 0'", "'echo half; exit 0'"} {
+		ctx, stop := context.WithCancelCause(t.Context())
+		s := newScript(`trap ` + trap + ` TERM; echo 5 > "$ERRAND_CHECKPOINT_FILE"; kill -TERM $$`)
+		s.Save = func(context.Context, json.RawMessage) error { // The last save follows the command's exit.
+			stop(worker.ErrStopping)
+			return nil
+		}
+		if result, err := Run(ctx, s.Attempt); !errors.Is(err, worker.ErrStopping) {
+			t.Errorf("trap %s: got %q, %v", trap, result, err)
+		}
+	}
+}
+
+func TestATimeoutAfterTheCommandHasEndedKeepsItsResult(t *testing.T) {
+	ctx, timeOut := context.WithCancelCause(t.Context())
+	s := newScript(`echo 1; echo 5 > "$ERRAND_CHECKPOINT_FILE"`)
+	s.Save = func(context.Context, json.RawMessage) error { timeOut(context.DeadlineExceeded); return nil }
+	if result, err := Run(ctx, s.Attempt); err != nil || string(result) != "1\n" {
+		t.Errorf("got %q, %v", result, err)
+	}
+}
+
+func TestACommandWhoseSupervisorIsSignalledHasNoResult(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	s := newScript(`trap 'echo 1; echo 5 > "$ERRAND_CHECKPOINT_FILE"; exit 0' TERM; (kill -TERM $PPID; exec sleep 20) & wait`)
+	s.Save = func(context.Context, json.RawMessage) error { cancel(); return nil } // This skips the wait for a stop.
+	if result, err := Run(ctx, s.Attempt); !strings.Contains(fmt.Sprint(err), "stopped by a signal") {
+		t.Errorf("got %q, %v", result, err)
+	}
+}
+
+func TestAnOversizedCheckpointIsReportedOnceWhileTheCommandRuns(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	s := newScript(`head -c 300000 /dev/zero > "$ERRAND_CHECKPOINT_FILE"; exec sleep 20`)
+	s.LogError = func(err error) { s.faults = append(s.faults, err.Error()); cancel() }
+	if _, err := Run(ctx, s.Attempt); !errors.Is(err, context.Canceled) || len(s.faults) != 1 {
+		t.Errorf("error %v, faults %q", err, s.faults)
+	}
+}
+
+func TestAProgramThatCannotStartIsNamed(t *testing.T) {
+	s := newScript("")
+	s.Args = []string{"/no/such/program"}
+	if _, err := Run(t.Context(), s.Attempt); !strings.Contains(fmt.Sprint(err), "/no/such/program: no such file") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// maxMessageBytes keeps a failure under the 2 KiB that the service stores.
-	// It cuts the end off a longer one, and the end is what tells the cause.
+	// maxMessageBytes keeps a failure's message under the 2 KiB that the service stores.
+	// The service would cut off the end of a longer one, which usually names the cause.
 	maxMessageBytes = 1900
 	maxLogLineBytes = 16 << 10
 )
@@ -36,8 +36,7 @@ type errorOutput struct {
 }
 
 func (e *errorOutput) Write(text []byte) (int, error) {
-	e.tail = append(e.tail, text...)
-	e.tail = e.tail[max(0, len(e.tail)-maxMessageBytes):]
+	e.tail = lastBytes(append(e.tail, text...), maxMessageBytes)
 	for piece := range bytes.Lines(text) {
 		e.line = append(e.line, piece...)
 		if bytes.HasSuffix(piece, []byte("\n")) || len(e.line) >= maxLogLineBytes {
@@ -54,7 +53,9 @@ func (e *errorOutput) flush() {
 	e.line = e.line[:0]
 }
 
-// end marks bad bytes with one byte, so that the text cannot grow.
-func (e *errorOutput) end() string {
-	return strings.TrimSpace(strings.ToValidUTF8(string(e.tail), "?"))
+// end returns at most the last limit bytes. Bytes that are not UTF-8 become "?", which cannot make the text longer.
+func (e *errorOutput) end(limit int) string {
+	return strings.TrimSpace(strings.ToValidUTF8(string(lastBytes(e.tail, limit)), "?"))
 }
+
+func lastBytes(text []byte, limit int) []byte { return text[max(0, len(text)-max(0, limit)):] }
