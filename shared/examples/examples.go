@@ -46,12 +46,12 @@ func fail(_ context.Context, job *worker.Job[failure]) (int, error) {
 	return 0, err
 }
 
-type nap struct {
+type sleeping struct {
 	MS int64 `json:"ms"`
 }
 
-// sleep waits, while the runtime beats for it.
-func sleep(ctx context.Context, job *worker.Job[nap]) (nap, error) {
+// sleep waits. The worker sends the heartbeats, so a long handler needs no code for them.
+func sleep(ctx context.Context, job *worker.Job[sleeping]) (sleeping, error) {
 	return job.Data, pause(ctx, job.Data.MS)
 }
 
@@ -74,7 +74,7 @@ type counted struct {
 	ResumedFrom int `json:"resumed_from"`
 }
 
-// count saves a checkpoint after each step, so a later attempt goes on from there.
+// count saves a checkpoint after each number, so a later attempt goes on from there.
 func count(ctx context.Context, job *worker.Job[counting]) (result counted, err error) {
 	if _, err := job.LoadCheckpoint(&result.Counted); err != nil {
 		return result, err

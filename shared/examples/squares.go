@@ -15,7 +15,7 @@ type squares struct {
 	UpTo int32 `json:"up_to"`
 }
 
-// sumSquares is the smallest fan-out and join.
+// sumSquares is called twice: first to fan out over the numbers, and then to add up their squares.
 func sumSquares(ctx context.Context, job *worker.Job[squares]) (sum int64, err error) {
 	if job.FanOut == nil {
 		if job.Data.UpTo < 1 || job.Data.UpTo > task.MaxFanOutItems {

@@ -12,7 +12,7 @@ import (
 // minHugeDigits is the length of the shortest integer that 64 bits cannot hold.
 const minHugeDigits = 20
 
-// decode keeps every digit: where the target has no type, a number is a json.Number.
+// decode reads JSON into target. Where target has no type for a number, it gets a json.Number, so that no digit is lost.
 func decode(raw json.RawMessage, target any) error {
 	if same, ok := target.(*json.RawMessage); ok {
 		*same = bytes.Clone(raw)
@@ -23,7 +23,7 @@ func decode(raw json.RawMessage, target any) error {
 	return decoder.Decode(target)
 }
 
-// encode leaves raw JSON to the strict reading that every payload gets.
+// encode writes value as JSON. A json.RawMessage passes unchanged, since every payload is validated before it is stored.
 func encode(value any) (json.RawMessage, error) {
 	if raw, ok := value.(json.RawMessage); ok {
 		if len(raw) == 0 {
@@ -45,7 +45,7 @@ func markHugeFloats(raw []byte) []byte {
 	copied := 0
 	for decoder := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true)); ; {
 		token, err := decoder.ReadToken()
-		if err != nil { // The end, or a fault that the strict reading will name.
+		if err != nil { // The end, or invalid JSON, which the payload's validation reports later.
 			break
 		}
 		if token.Kind() == '0' && isHugeFloat(token.String()) {
@@ -59,7 +59,8 @@ func markHugeFloats(raw []byte) []byte {
 	return append(marked, raw[copied:]...)
 }
 
-// isHugeFloat is false for a big integer that no float is spelled as, so no digit is lost.
+// isHugeFloat reports whether number is how encoding/json writes a float beyond 64-bit integers.
+// It is false for other big integers, such as a big.Int, which would lose digits as floats.
 func isHugeFloat(number string) bool {
 	if len(number) < minHugeDigits {
 		return false

@@ -10,7 +10,7 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// FanOutOptions shapes a fan-out. The zero value runs up to 1,000 members at
+// FanOutOptions configures a fan-out. The zero value runs up to 1,000 members at
 // once on the task's own queue, and fails with the first member that fails.
 type FanOutOptions struct {
 	// Checkpoint is saved in the same write as the fan-out. Nil keeps the last one.
@@ -27,9 +27,9 @@ type FanOutOptions struct {
 	MaxFailures int
 }
 
-// FanOut runs program once for each of 1 to 100,000 items. After the join the
-// handler is called again, whether or not the fan-out succeeded, with
-// Job.FanOut set and a fresh attempt budget. A member cannot fan out.
+// FanOut returns the error with which a handler runs program once for each of up to 100,000
+// items. When the fan-out has ended, successfully or not, the handler is called again with
+// Job.FanOut set and all its attempts. A task has one fan-out at a time, and a member has none.
 func FanOut[T any](program task.Program, items []T, options FanOutOptions) error {
 	outcome := task.Outcome{Kind: task.OutcomeFanOut, FanOut: &task.FanOut{
 		Program:          program,
@@ -52,10 +52,10 @@ func FanOut[T any](program task.Program, items []T, options FanOutOptions) error
 			return Permanent(fmt.Errorf("the checkpoint cannot be written as JSON: %w", err))
 		}
 	}
-	return &steeringError{outcome: outcome}
+	return &steeringError{name: "FanOut", outcome: outcome}
 }
 
-// Member is what became of one item of a fan-out.
+// Member is the state and the result of one item of a fan-out.
 type Member[Out any] struct {
 	task.Member
 	// Value is the decoded Result, if State is task.Succeeded.

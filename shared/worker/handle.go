@@ -4,9 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
+	"github.com/errand/errand/shared/internal/backoff"
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/wire/field"
 	"github.com/errand/errand/shared/task"
@@ -19,7 +19,7 @@ var ErrStopping = executor.ErrStopping
 // HandleOption changes how one program is handled.
 type HandleOption func(*handling)
 
-type handling struct{ firstDelay, maxDelay time.Duration }
+type handling struct{ retries backoff.Policy }
 
 // WithBackoff spaces out a program's retries in place of the task's
 // retry_delay_ms. The delay starts at first and doubles up to most, which is at
@@ -28,22 +28,15 @@ func WithBackoff(first, most time.Duration) HandleOption {
 	if first <= 0 || most < first || most > maxRetryDelay {
 		panic(fmt.Sprintf("worker: WithBackoff(%v, %v) needs 0 < first <= most <= %v", first, most, maxRetryDelay))
 	}
-	return func(h *handling) { h.firstDelay, h.maxDelay = first, most }
-}
-
-func (h handling) delayAfter(attempt int) time.Duration {
-	delay := h.firstDelay
-	for ; attempt > 1 && delay < h.maxDelay; attempt-- {
-		delay = min(2*delay, h.maxDelay)
-	}
-	return delay - rand.N(delay/2+1)
+	return func(h *handling) { h.retries = backoff.Policy{First: first, Max: most} }
 }
 
 // Handle serves one version of a program. Data and results pass through
 // encoding/json; data that does not fit In fails the task for good.
 //
-// An error or a panic is retried while attempts remain. To steer otherwise,
-// return the error of [Permanent], [RetryAfter], [Snooze], [FanOut] or [Continue].
+// An error or a panic is retried while attempts remain. For another outcome, return
+// the error of [Permanent], [Final], [RetryAfter], [Snooze], [FanOut] or [Continue].
+// It may be wrapped. Two of them that conflict, as in errors.Join, fail the task.
 // The context ends with a cancel, the attempt's timeout, a lost lease or a stop.
 //
 // Handle panics if the program is not valid, or has a handler already.
@@ -59,11 +52,12 @@ func Handle[In, Out any](w *Worker, id, version string, handler func(context.Con
 }
 
 // HandleAny serves every program that has no handler of its own, so the worker
-// turns none down. An empty result is null.
+// declines no task. An empty result is null.
 func (w *Worker) HandleAny(handler func(context.Context, *Job[json.RawMessage]) (json.RawMessage, error), options ...HandleOption) {
 	w.runtime().HandleAny(adapt(handler, options))
 }
 
+// adapt turns a typed handler into one that the executor can call.
 func adapt[In, Out any](handler func(context.Context, *Job[In]) (Out, error), options []HandleOption) executor.Handler {
 	var h handling
 	for _, option := range options {
@@ -77,8 +71,8 @@ func adapt[In, Out any](handler func(context.Context, *Job[In]) (Out, error), op
 		value, err := handler(ctx, job)
 		if err != nil {
 			outcome := outcomeOf(err)
-			if outcome.Kind == task.OutcomeFailed && outcome.RetryAfterMS == nil && h.firstDelay > 0 {
-				outcome.RetryAfterMS = new(h.delayAfter(job.Attempt).Milliseconds())
+			if outcome.Kind == task.OutcomeFailed && outcome.RetryAfterMS == nil && h.retries.First > 0 {
+				outcome.RetryAfterMS = new(h.retries.Jittered(job.Attempt).Milliseconds())
 			}
 			return outcome
 		}

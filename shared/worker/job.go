@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,18 +17,22 @@ var errNoAttempt = errors.New("this Job did not come from a worker; run the hand
 // Job is one attempt of a task or of a member, as its handler sees it.
 type Job[T any] struct {
 	Data T
-	// TaskID is the task that owns the work: for a member, its parent. With RunID
-	// and Ordinal it names this piece of work across its attempts, so the three
-	// make a good idempotency key for side effects.
-	TaskID  string
-	RunID   string
+	// EffectKey is the idempotency key to pass to other systems, such as a payment service.
+	// It stays the same across attempts, snoozes, waits and an operator's plain retry. It
+	// differs for each task and member, and changes on Continue and on a fresh retry.
+	EffectKey string
+	// TaskID is the task's id or, for a member, the id of the task that fanned out.
+	TaskID string
+	// RunID changes on Continue and on every retry by an operator, so it is no idempotency key.
+	RunID string
+	// Ordinal numbers the work within a run: each member has its own, and so has the handler after each fan-out.
 	Ordinal uint64
 	// Attempt counts from 1, and repeats after a snooze.
 	Attempt int
 	Program task.Program
 	// Labels holds the tenant and the rest, under the names task.Label….
 	Labels map[string]string
-	// FanOut is nil until the task's fan-out has joined, and then describes the latest.
+	// FanOut is nil until a fan-out of the task has ended, and then describes the latest.
 	FanOut *task.FanOutStatus
 	// Log is the worker's logger, with the task, the run and the attempt.
 	Log *slog.Logger
@@ -38,7 +43,9 @@ type Job[T any] struct {
 func newJob[T any](a *executor.Attempt) *Job[T] {
 	frame := &a.Claim.Dispatch
 	return &Job[T]{
-		TaskID: frame.WorkflowID, RunID: frame.RunID, Ordinal: frame.Ordinal, Attempt: frame.Attempt,
+		// An older service sends no key. Sharing the empty one would make different payments look like repeats.
+		EffectKey: cmp.Or(a.Claim.EffectKey, fmt.Sprintf("%s.%d", frame.RunID, frame.Ordinal)),
+		TaskID:    frame.WorkflowID, RunID: frame.RunID, Ordinal: frame.Ordinal, Attempt: frame.Attempt,
 		Program: a.Program(), Labels: maps.Clone(frame.Labels), FanOut: a.Claim.FanOut, Log: a.Log, attempt: a,
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/errand/errand/shared/process"
 )
 
-// ErrPythonChanged matches the error for Python code that is not what its manifest binds.
+// ErrPythonChanged matches the error for Python code that differs from the digest in its manifest.
 var ErrPythonChanged = python.ErrChanged
 
 // PythonCode says where a process function's Python code is.
@@ -31,7 +31,7 @@ type PythonCode struct {
 }
 
 // Bind returns the descriptor with the runtime, the digest and the environment
-// that the code has now. It runs none of the code.
+// filled in from the files as they are now. It runs none of the code.
 func (c PythonCode) Bind(descriptor process.ProcessFunctionDescriptor) (process.ProcessFunctionDescriptor, error) {
 	return python.Bind(descriptor, python.Code(c))
 }

@@ -23,8 +23,8 @@ type Options struct {
 	Queue string
 	// Concurrency bounds the handlers that run at once. Default 32.
 	Concurrency int
-	// URL and Token are for the HTTP feed, and default as a client's do. Setting
-	// URL picks that feed even where ERRAND_TABLE is set.
+	// URL and Token are for claiming over HTTP, and default as a client's do.
+	// Setting URL picks HTTP even where ERRAND_TABLE is set.
 	URL   string
 	Token string
 	// Log never receives payloads, tokens or the text of handlers' errors. It
@@ -49,8 +49,8 @@ func New(options ...Options) *Worker {
 
 func (w *Worker) runtime() *executor.Worker { return (*executor.Worker)(w) }
 
-// Process serves the pipelines that are bound to a function. It needs a feed
-// that uses the table: any but HTTP. It panics if the function is not valid.
+// Process serves the pipelines that are bound to a function. The worker must have
+// access to the table, so it cannot be one that claims over HTTP. It panics if the function is not valid.
 func (w *Worker) Process(function process.Function) {
 	if _, err := function.Descriptor.ToManifestJSON(); err != nil {
 		panic(fmt.Sprintf("worker: Process: %v", err))
