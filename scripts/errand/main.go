@@ -1,29 +1,20 @@
 // Command errand runs the service on one machine, and submits, watches and
-// serves its tasks. "errand help" lists the commands.
+// serves its tasks. "errand help" lists the commands. They are in the packages
+// under internal, which internal/root puts together.
 package main
 
 import (
-	"context"
-	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
+
+	"github.com/errand/errand/scripts/errand/internal/root"
 )
 
-// version is stamped by the Makefile.
+// version is set by the Makefile.
 var version string
 
 func main() {
-	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The first signal asks for a graceful stop; a second one ends the process.
-	context.AfterFunc(ctx, restoreSignals)
-	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
-}
-
-// buildVersion falls back on the module's version, which "go install" records.
-func buildVersion() string {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		return info.Main.Version
+		version = info.Main.Version // "go install" records the module's version
 	}
-	return version
+	root.Main(version)
 }

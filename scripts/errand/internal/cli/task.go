@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/errand/errand/scripts/errand/internal/display"
+	"github.com/errand/errand/shared/task"
+)
+
+// ShowTask prints one task in full.
+func (a *App) ShowTask(t task.Task) {
+	if a.JSON {
+		a.Out.JSON(t)
+		return
+	}
+	table := a.Out.Table()
+	table.Field("task", t.TaskID)
+	table.Field("run", t.RunID)
+	table.Field("state", string(t.State))
+	table.Field("waits for", waitCause(t))
+	table.Field("program", t.Program.String())
+	table.Field("tenant", t.TenantID)
+	table.Field("namespace", t.Namespace)
+	table.Field("queue", t.Queue)
+	if t.CorrelationKey != nil {
+		table.Field("correlation", fmt.Sprintf("%q", *t.CorrelationKey))
+	}
+	if t.Attempt > 0 {
+		table.Field("attempt", fmt.Sprintf("%d of %d", t.Attempt, t.RetryPolicy.MaxAttempts))
+	}
+	table.Field("created", display.Time(t.CreatedAt))
+	table.Field("run at", display.Time(t.RunAt))
+	table.Field("started", display.Time(t.StartedAt))
+	if t.State == task.Running {
+		table.Field("last beat", display.Time(t.HeartbeatAt))
+	}
+	table.Field("ended", display.Time(t.EndedAt))
+	if f := t.FanOut; f != nil {
+		table.Field("fan-out", fmt.Sprintf("%s, mode %s, %s", f.Program, f.Mode, f.State))
+		table.Field("members", MemberCounts(f))
+	}
+	table.Field("data", string(t.Data))
+	table.Field("checkpoint", string(t.Checkpoint))
+	table.Field("result", string(t.Result))
+	table.Field("error", FailureText(t.Error))
+	table.Flush()
+}
+
+// MemberCounts leaves out the counts that are zero, but for the first.
+func MemberCounts(f *task.FanOutStatus) string {
+	text := fmt.Sprintf("%d of %d succeeded", f.Succeeded, f.Total)
+	for _, part := range []struct {
+		count int
+		name  string
+	}{{f.Failed, "failed"}, {f.Cancelled, "cancelled"}, {f.Active, "active"}, {f.Pending, "pending"}} {
+		if part.count > 0 {
+			text += fmt.Sprintf(", %d %s", part.count, part.name)
+		}
+	}
+	return text
+}
+
+// waitCause completes "waits for". It is empty for a task that does not wait.
+func waitCause(t task.Task) string {
+	until := ""
+	if !t.WaitUntil.IsZero() {
+		until = ", until " + display.Time(t.WaitUntil)
+	}
+	switch t.WaitReason {
+	case task.WaitWorker:
+		return fmt.Sprintf("a free worker on the queue %q", t.Queue)
+	case task.WaitUnknownProgram:
+		return fmt.Sprintf("a worker that has %s; those on the queue %q turn it down", t.Program, t.Queue)
+	case task.WaitRunAt:
+		return "its time" + until
+	case task.WaitRetryDelay:
+		return "its next attempt" + until
+	case task.WaitSnoozed:
+		return "the end of a snooze" + until
+	case task.WaitMembers:
+		return "its members"
+	default:
+		return string(t.WaitReason)
+	}
+}
+
+// FailureText is empty for no failure.
+func FailureText(failure *task.Failure) string {
+	switch {
+	case failure == nil:
+		return ""
+	case failure.Code == task.FailureHandler || failure.Code == task.FailureCancelled:
+		return cmp.Or(failure.Message, "the worker gave no reason") // these codes only repeat the state
+	default:
+		return failure.Error()
+	}
+}
+
+// TaskDetail is the one thing most worth knowing about a task, for a table's last column.
+func TaskDetail(t task.Task) string {
+	switch {
+	case t.Error != nil:
+		return display.Brief(FailureText(t.Error))
+	case t.Result != nil:
+		return display.Brief(string(t.Result))
+	case t.FanOut != nil:
+		return MemberCounts(t.FanOut)
+	case t.WaitReason != "":
+		return "waits for " + waitCause(t)
+	default:
+		return ""
+	}
+}
+
+// Verdict is nil for a task that succeeded.
+func Verdict(t task.Task) error {
+	hint := fmt.Sprintf(`"errand retry %s" runs it again.`, t.TaskID)
+	switch t.State {
+	case task.Succeeded:
+		return nil
+	case task.Cancelled:
+		return WithHint(errors.New("the task was cancelled"), hint)
+	default:
+		return WithHint(fmt.Errorf("the task failed: %s", FailureText(t.Error)), hint)
+	}
+}
+
+// IdentityHelp is the warning in the help of the commands that submit.
+const IdentityHelp = `A task's id is a hash of what was submitted, so running the command again is
+safe. That has two consequences. Unchanged work, such as a nightly payload, does
+not run again until retention (30 days by default) after it ended: put the date
+in the data, or give a new --idempotency-key. And a new program version is a new
+task, which runs even if the old one succeeded.`
+
+// WarnOfRepeat says that a submission made no new task, and what would.
+func (a *App) WarnOfRepeat(t task.Task, key string) {
+	remedy := "Other data, a new --idempotency-key or a new program version makes a new task."
+	if key != "" {
+		remedy = "A new --idempotency-key makes a new task."
+	}
+	a.Warnf("This repeats the task submitted at %s, so it does not run again. %s", display.Time(t.CreatedAt), remedy)
+}

@@ -1,0 +1,99 @@
+// Package dev has "errand dev", which runs the whole service in one process.
+package dev
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand/errand/scripts/errand/internal/cli"
+	"github.com/errand/errand/scripts/errand/internal/pipeline"
+	"github.com/errand/errand/shared/examples"
+	"github.com/errand/errand/shared/local"
+	"github.com/errand/errand/shared/worker"
+)
+
+// Commands returns the commands of this package.
+func Commands(a *cli.App) []*cobra.Command {
+	return cli.Serve.List(devCommand(a))
+}
+
+func devCommand(a *cli.App) *cobra.Command {
+	var options local.Options
+	var python pipeline.PythonFlags
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run the whole service in this process",
+		Long: `Run the whole service in this process: the API, the console and the sweeper.
+What it acknowledges is on disk, and is picked up at the next start.
+
+Any queue name works. The queue "default" is served by the example programs
+echo, fail, sleep, count, square, sum-squares and word-count, all version 1.`,
+		Example: `  errand dev
+  errand dev --data /tmp/errand --heartbeat-window 2s
+  errand dev --auth --addr 0.0.0.0:8787`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return run(a, cmd.Context(), options, &python) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Addr, "addr", cli.DefaultAddr, "listen on `HOST:PORT`; port 0 picks a free one; loopback only without --auth")
+	flags.StringVar(&options.DataDir, "data", ".errand", "keep everything in `DIR`")
+	flags.DurationVar(&options.HeartbeatWindow, "heartbeat-window", 30*time.Second, "how long a worker may be silent; 0 turns heartbeats off")
+	flags.BoolVar(&options.Auth, "auth", false, "require tokens, and write an admin's to DIR/admin-token")
+	python.AddFlags(cmd)
+	return cmd
+}
+
+// devBanner is the one thing that dev prints, once it is listening.
+type devBanner struct {
+	URL            string `json:"url"`
+	Data           string `json:"data"`
+	AdminTokenFile string `json:"admin_token_file,omitempty"`
+}
+
+func run(a *cli.App, ctx context.Context, options local.Options, python *pipeline.PythonFlags) error {
+	options.Untracked, options.Log = options.HeartbeatWindow == 0, a.Logger(slog.LevelInfo)
+	w := worker.New(worker.Options{Queue: cli.DefaultName, Log: options.Log})
+	examples.Register(w)
+	stopPython, err := python.Serve(ctx, w, a.Notes)
+	if err != nil {
+		return err
+	}
+	defer stopPython()
+	options.Workers = []*worker.Worker{w}
+
+	service, err := local.Start(options)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return cli.WithHint(err, `Another "errand dev" may be running. Use it, or choose another port with --addr.`)
+	} else if err != nil {
+		return cli.BlameFlags(err)
+	}
+	banner := devBanner{URL: service.URL(), Data: options.DataDir}
+	if options.Auth {
+		banner.AdminTokenFile = filepath.Join(options.DataDir, "admin-token")
+	}
+	showBanner(a, banner)
+	<-ctx.Done()
+	a.Notef("Stopping.")
+	return service.Close()
+}
+
+func showBanner(a *cli.App, banner devBanner) {
+	if a.JSON {
+		a.Out.JSON(banner)
+		return
+	}
+	a.Out.Linef("Errand is running at %s (the API and the console), with its data in %s", banner.URL, banner.Data)
+	if banner.URL != cli.DefaultURL {
+		a.Out.Linef("Other commands need ERRAND_URL=%s", banner.URL)
+	}
+	if banner.AdminTokenFile != "" {
+		a.Out.Linef("Other commands need ERRAND_TOKEN. An admin's is in %s", banner.AdminTokenFile)
+	}
+	a.Out.Linef("Try: seq 5 | errand map --program square@1 -")
+}

@@ -1,0 +1,157 @@
+package tasks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand/errand/scripts/errand/internal/cli"
+	"github.com/errand/errand/scripts/errand/internal/display"
+	"github.com/errand/errand/shared/client"
+	"github.com/errand/errand/shared/task"
+)
+
+const previewRows = 10
+
+// operation is something done to tasks that are named by id or found by a filter.
+type operation struct {
+	*cli.App
+	verb, done string
+	// usualState is the filter's state if the user gives none.
+	usualState task.State
+	// appliesTo leaves out the matches that act could not change.
+	appliesTo  func(task.Task) bool
+	act        func(context.Context, *client.Client, target) (task.Task, error)
+	tookEffect func(task.Task) bool
+
+	filter      filter
+	yes, dryRun bool
+}
+
+// target is a task to act on. runID is known only if a filter found it.
+type target struct{ id, runID string }
+
+// command gives cmd the operation's flags and body.
+func (o *operation) command(cmd *cobra.Command) *cobra.Command {
+	o.filter.addFlags(cmd)
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "act on what the filter finds without asking")
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "list what the filter finds, and change nothing")
+	cmd.MarkFlagsMutuallyExclusive("yes", "dry-run")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		filtered := slices.ContainsFunc(filterFlags, cmd.Flags().Changed)
+		switch {
+		case len(args) == 0 && !filtered:
+			return fmt.Errorf("give the ids of the tasks to %s, or a filter such as --tenant, --namespace and --state", o.verb)
+		case len(args) > 0 && (filtered || o.dryRun):
+			return errors.New("ids go with neither a filter nor --dry-run")
+		default:
+			return nil
+		}
+	}
+	cmd.RunE = o.WithClient(o.run)
+	return cmd
+}
+
+func (o *operation) run(ctx context.Context, c *client.Client, ids []string) (err error) {
+	o.filter.state = cmp.Or(o.filter.state, o.usualState)
+	var targets []target
+	given := map[string]bool{} // an id given twice could be retried twice
+	for _, arg := range ids {
+		if id := taskID(arg); !given[id] {
+			given[id], targets = true, append(targets, target{id: id})
+		}
+	}
+	if o.dryRun {
+		return cli.PrintList(o.App, o.matches(ctx, c), o.filter.listing())
+	}
+	if len(targets) == 0 {
+		if targets, err = o.choose(ctx, c); err != nil || len(targets) == 0 {
+			return err
+		}
+	}
+	return o.actOnAll(ctx, c, targets)
+}
+
+func (o *operation) matches(ctx context.Context, c *client.Client) iter.Seq2[task.Task, error] {
+	return func(yield func(task.Task, error) bool) {
+		for t, err := range o.filter.tasks(ctx, c) {
+			if (err != nil || o.appliesTo(t)) && !yield(t, err) {
+				return
+			}
+		}
+	}
+}
+
+// choose returns the tasks that the user has agreed to. A task that comes to
+// match later is not among them.
+func (o *operation) choose(ctx context.Context, c *client.Client) (targets []target, err error) {
+	list := o.filter.listing()
+	preview, bar := o.Notes.Table(list.Header...), o.Notes.Progress("searching", 0)
+	for t, err := range o.matches(ctx, c) {
+		if err != nil {
+			bar.Clear()
+			return nil, err
+		}
+		if targets = append(targets, target{t.TaskID, t.RunID}); len(targets) <= previewRows && !o.JSON {
+			preview.Row(list.Row(t)...)
+		}
+		bar.Set(len(targets))
+	}
+	bar.Clear()
+	if len(targets) == 0 {
+		o.Notef("There is nothing to %s. %s", o.verb, list.None)
+	}
+	if len(targets) == 0 || o.yes {
+		return targets, nil
+	}
+	if preview.Flush(); len(targets) > previewRows {
+		o.Notef("… and %d more", len(targets)-previewRows)
+	}
+	return targets, o.Confirm(o.verb + " " + display.Count(len(targets), "task"))
+}
+
+// actOnAll goes on past a task that is refused, and stops at any other error.
+func (o *operation) actOnAll(ctx context.Context, c *client.Client, targets []target) error {
+	list := o.filter.listing()
+	table, bar, refused := o.Out.Table(list.Header...), o.Notes.Progress(o.verb, len(targets)), cli.Faults{App: o.App}
+	seen, changed := 0, 0
+	act := func(target target) (task.Task, error) { return o.act(ctx, c, target) }
+	err := cli.CallEach(targets, act, func(target target, t task.Task, err error) error {
+		seen++
+		defer bar.Set(seen)
+		switch {
+		case len(targets) > 1 && (errors.Is(err, task.ErrNotFound) || errors.Is(err, task.ErrConflict)):
+			bar.Clear()
+			refused.Add(fmt.Errorf("%s: %w", target.id, err))
+			return nil
+		case err != nil:
+			return err
+		case o.tookEffect(t):
+			changed++
+		}
+		if o.JSON {
+			bar.Clear()
+			o.Out.JSON(t)
+		} else {
+			table.Row(list.Row(t)...)
+		}
+		return nil
+	})
+	bar.Clear()
+	table.Flush()
+	if changed > 0 {
+		o.Notef("%s %s.", o.done, display.Count(changed, "task"))
+	}
+	if left := seen - changed - refused.Count; err == nil && left > 0 {
+		o.Warnf("%s had already ended.", display.Count(left, "task"))
+	}
+	if err == nil && refused.Count > 0 {
+		err = cli.WithHint(fmt.Errorf("could not %s %s of %d", o.verb, display.Count(refused.Count, "task"), len(targets)), refused.Hint)
+	}
+	return err
+}

@@ -1,0 +1,111 @@
+package workercmd_test
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/errand/errand/scripts/errand/internal/cli"
+	"github.com/errand/errand/scripts/errand/internal/clitest"
+	"github.com/errand/errand/shared/task"
+)
+
+func TestMain(m *testing.M) { clitest.Main(m) }
+
+// serve runs a shell script as the worker of the queue "shell".
+func serve(c clitest.CLI, script string, flags ...string) clitest.Running {
+	return c.Start("", append(append([]string{"worker", "--queue", "shell"}, flags...), "--", "sh", "-c", script)...)
+}
+
+func TestACommandGetsItsDataAndIDsAndItsOutputIsTheResult(t *testing.T) {
+	t.Parallel()
+	s := clitest.NewService(t)
+	serve(s.CLI, `printf '[%s,"%s"]' "$(cat)" "$ERRAND_TASK_ID $ERRAND_RUN_ID $ERRAND_ORDINAL $ERRAND_ATTEMPT `+
+		`$ERRAND_PROGRAM_ID@$ERRAND_PROGRAM_VERSION $ERRAND_TENANT_ID/$ERRAND_NAMESPACE/$ERRAND_QUEUE $ERRAND_CORRELATION_KEY"`)
+	done := s.Get(s.Submit(strings.Replace(clitest.SubmissionTo("shell", "show", clitest.BigIDs), "{", `{"correlation_key":"$(id); *",`, 1)), "--wait")
+	want := fmt.Sprintf(`[%s,"%s %s 0 1 show@1 default/default/shell $(id); *"]`, clitest.BigIDs, done.TaskID, done.RunID)
+	if string(done.Result) != want {
+		t.Errorf("got %s, want %s", done.Result, want)
+	}
+}
+
+func TestACommandsExitCodeDecidesWhetherItIsRetried(t *testing.T) {
+	t.Parallel()
+	s := clitest.NewService(t)
+	serve(s.CLI, `echo "no luck" >&2; exit "$(cat)"`)
+	for code, attempts := range map[string]int{"65": 1, "1": 3} {
+		got := s.Get(s.Submit(clitest.SubmissionTo("shell", "exit", code)), "--wait")
+		if got.State != task.Failed || got.Attempt != attempts || !strings.HasSuffix(got.Error.Message, "no luck") {
+			t.Errorf("exit %s: got %+v", code, got)
+		}
+	}
+}
+
+func TestAStoppedWorkerSpendsNoAttemptAndTheNextResumesFromTheCheckpoint(t *testing.T) {
+	t.Parallel()
+	s := clitest.NewService(t)
+	first := serve(s.CLI, `echo 41 > "$ERRAND_CHECKPOINT_FILE"; echo halfway >&2; exec sleep 60`, "--concurrency", "1")
+	id := s.Submit(clitest.SubmissionTo("shell", "resume", "null"))
+	first.Stderr.Await(t, "halfway")
+	first.Interrupt()
+	first.Wait().Want(t, cli.ExitOK, "", "")
+	serve(s.CLI, `cat "$ERRAND_CHECKPOINT_FILE"`)
+	if got := s.Get(id, "--wait"); string(got.Result) != "41" || got.Attempt != 1 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAWorkerWhoseTerminalClosesStopsGracefully(t *testing.T) {
+	t.Parallel()
+	// Under nohup, this keeps the worker from inheriting an ignored SIGHUP.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	s := clitest.NewService(t)
+	id := s.Submit(clitest.SubmissionTo("shell", "long", "1"))
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "worker", "--url", s.URL, "--queue", "shell", "--concurrency", "1", "--", "sh", "-c",
+		`trap 'echo bye >&2; echo 7 > "$ERRAND_CHECKPOINT_FILE"; exit' TERM; (echo started >&2; exec sleep 60) & wait`)
+	cmd.Env = append(os.Environ(), clitest.AsErrand+"=1")
+	log, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for lines := bufio.NewScanner(log); lines.Scan() && !strings.Contains(lines.Text(), "msg=started"); {
+		t.Log(lines.Text())
+	}
+	log.Close()
+	_ = cmd.Process.Signal(syscall.SIGHUP) // Wait reports a worker that has already ended
+	if err := cmd.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	if got := s.Get(id); got.WaitReason != task.WaitWorker || string(got.Checkpoint) != "7" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAWorkerWithProgramsTakesNoOthers(t *testing.T) {
+	t.Parallel()
+	s := clitest.NewService(t)
+	other := s.Submit(clitest.SubmissionTo("shell", "other", "1"))
+	serve(s.CLI, "cat", "--program", "mine@1", "--program", "mine@1", "--concurrency", "1")
+	s.OK(clitest.SubmissionTo("shell", "mine", "1"), "submit", "-", "--wait")
+	if got := s.Get(other); got.Attempt != 0 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestCancellingATaskSignalsItsCommand(t *testing.T) {
+	t.Parallel()
+	c := clitest.StartDev(t, "--heartbeat-window", "2s")
+	w := serve(c, `trap 'echo terminated >&2; exit' TERM; (echo started >&2; exec sleep 60) & wait`)
+	id := c.Submit(clitest.SubmissionTo("shell", "long", "1"))
+	w.Stderr.Await(t, "started")
+	c.OK("", "cancel", id)
+	w.Stderr.Await(t, "terminated")
+}
