@@ -11,6 +11,7 @@ import (
 
 	"github.com/errand/errand/shared/client"
 	"github.com/errand/errand/shared/internal/app"
+	"github.com/errand/errand/shared/internal/app/host"
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
@@ -37,7 +38,7 @@ type Service struct {
 	// URL is on a loopback port, for clients and workers of your own.
 	URL string
 
-	host   *app.Host
+	host   *host.Host
 	ports  port.Ports
 	offset atomic.Int64
 }
@@ -59,8 +60,8 @@ func Start(workers ...*worker.Worker) (*Service, error) {
 	s.ports = memory.New(s.Now)
 	// Errors are the service's own faults; a failed attempt is an ordinary part of a test.
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	config := app.Config{
-		Backend:    durable.New(durable.Config{Ports: s.ports, AnyQueue: &durable.Queue{}, Now: s.Now, Log: log}),
+	config := host.Config{
+		App:        app.New(durable.Config{Ports: s.ports, AnyQueue: &durable.Queue{}, Now: s.Now, Log: log, Format: durable.NewestFormat}),
 		Addr:       "127.0.0.1:0",
 		Open:       true,
 		SweepEvery: sweepEvery,
@@ -69,7 +70,7 @@ func Start(workers ...*worker.Worker) (*Service, error) {
 		config.Workers = append(config.Workers, (*executor.Worker)(w))
 	}
 	var err error
-	if s.host, err = app.Start(config); err != nil {
+	if s.host, err = host.Start(config); err != nil {
 		return nil, err
 	}
 	s.URL = s.host.URL

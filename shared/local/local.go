@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/shared/internal/app"
+	"github.com/errand/errand/shared/internal/app/host"
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/pebble"
@@ -50,7 +51,7 @@ type Options struct {
 
 // Service is a running service.
 type Service struct {
-	host *app.Host
+	host *host.Host
 	db   *pebble.DB
 }
 
@@ -70,9 +71,10 @@ func Start(options Options) (*Service, error) {
 	if options.Untracked {
 		queue.HeartbeatWindow = 0
 	}
-	config := app.Config{
-		Backend: durable.New(durable.Config{
+	config := host.Config{
+		App: app.New(durable.Config{
 			Ports: db.Ports(), AnyQueue: &queue, Grace: min(window, maxSweepPause), Log: cmp.Or(options.Log, slog.Default()),
+			Format: durable.NewestFormat,
 		}),
 		Addr:       options.Addr,
 		Open:       !options.Auth,
@@ -82,7 +84,7 @@ func Start(options Options) (*Service, error) {
 		config.Workers = append(config.Workers, (*executor.Worker)(w))
 	}
 	s := &Service{db: db}
-	if s.host, err = app.Start(config); err != nil {
+	if s.host, err = host.Start(config); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	if options.Auth {

@@ -5,38 +5,31 @@ package service
 
 import (
 	"context"
-	"maps"
 	"os"
 
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"github.com/errand/errand/shared/internal/pipelines"
-	"github.com/errand/errand/shared/internal/server/access"
-	"github.com/errand/errand/shared/internal/server/api"
+	"github.com/errand/errand/shared/internal/app"
+	"github.com/errand/errand/shared/internal/app/host"
 	"github.com/errand/errand/shared/internal/store/aws"
-	"github.com/errand/errand/shared/internal/store/durable"
-	"github.com/errand/errand/shared/internal/tasks"
 )
 
 // API serves the HTTP API to API Gateway's events of payload format 2.0. It never returns.
 func API() {
-	b := mustBackend()
-	lambda.Start(gateway{api.New(api.Config{Tasks: tasks.New(b), Pipelines: pipelines.New(b), Tokens: access.New(b), Log: b.Log})})
+	handler, _ := host.API(mustApp(), false)
+	lambda.Start(gateway{handler})
 }
 
 // Sweeper deals with all that is due at each event, whatever the event holds. It never returns.
 func Sweeper() {
-	b := mustBackend()
-	sweepers := tasks.New(b).Sweepers()
-	maps.Copy(sweepers, pipelines.New(b).Sweepers())
-	lambda.Start(sweeper{backend: b, sweepers: sweepers, table: aws.TableName(), metrics: os.Stdout})
+	lambda.Start(sweeper{backend: mustApp().Backend, table: aws.TableName(), metrics: os.Stdout})
 }
 
-func mustBackend() *durable.Backend {
+func mustApp() *app.App {
 	config, err := aws.FromEnv(context.Background())
 	if err != nil {
 		aws.NewLog().Error("the function cannot start", "error", err)
 		os.Exit(1)
 	}
-	return durable.New(config)
+	return app.New(config)
 }

@@ -37,17 +37,16 @@ type sweepLine struct {
 }
 
 type sweeper struct {
-	backend  *durable.Backend
-	sweepers map[string]durable.Sweeper
-	table    string
-	metrics  io.Writer
+	backend *durable.Backend
+	table   string
+	metrics io.Writer
 }
 
 // Invoke implements lambda.Handler. Bad records are a metric and no error, since the next sweep tries them again.
 func (s sweeper) Invoke(ctx context.Context, _ []byte) ([]byte, error) {
 	ctx, cancel := endingEarly(ctx, sweepMargin)
 	defer cancel()
-	report := s.backend.Sweep(ctx, s.sweepers)
+	report := s.backend.Sweep(ctx)
 
 	line := sweepLine{
 		Table: s.table, Sweeps: 1, SweepErrors: report.Errors, LeasesExpired: report.Expired,

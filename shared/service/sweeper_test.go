@@ -3,7 +3,6 @@ package service
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -13,17 +12,16 @@ import (
 
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
-	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/store/port/porttest"
 )
 
 // sweepOnce invokes the sweeper with 55 seconds, and returns the one line that it wrote.
-func sweepOnce(t *testing.T, b *durable.Backend, sweepers map[string]durable.Sweeper) []byte {
+func sweepOnce(t *testing.T, b *durable.Backend) []byte {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 55*time.Second)
 	defer cancel()
 	var log bytes.Buffer
-	_, err := sweeper{backend: b, sweepers: sweepers, table: "table", metrics: &log}.Invoke(ctx, []byte("{}"))
+	_, err := sweeper{backend: b, table: "table", metrics: &log}.Invoke(ctx, []byte("{}"))
 	must(t, err)
 	if bytes.IndexByte(log.Bytes(), '\n') != log.Len()-1 {
 		t.Errorf("the log is not one line: %s", &log)
@@ -34,15 +32,16 @@ func sweepOnce(t *testing.T, b *durable.Backend, sweepers map[string]durable.Swe
 func TestASweepReportsItsMetricsInTheEmbeddedFormat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := durable.New(durable.Config{Ports: memory.New(time.Now)})
-		table := durable.NewTable(b, func(*int) durable.Placement { return durable.Placement{Due: time.Now().Add(-90 * time.Second)} })
+		table := durable.Register(b, durable.Kind[int]{
+			Names:      []string{"lease"},
+			Place:      func(*int) durable.Placement { return durable.Placement{Due: time.Now().Add(-90 * time.Second)} },
+			OnDeadline: func(context.Context, durable.Stored[int]) (bool, error) { return true, nil },
+		})
 		for i, kind := range []string{"lease", "lease", "bad"} {
 			_, err := table.Create(t.Context(), durable.KeyOf(kind, fmt.Sprint(i)), &i)
 			must(t, err)
 		}
-		got := sweepOnce(t, b, map[string]durable.Sweeper{
-			"lease": func(context.Context, port.Record) (bool, error) { return true, nil },
-			"bad":   func(context.Context, port.Record) (bool, error) { return false, errors.New("bad") },
-		})
+		got := sweepOnce(t, b)
 		const want = `{"_aws":{"Timestamp":946684800000,"CloudWatchMetrics":[{"Namespace":"Errand","Dimensions":[["Table"]],"Metrics":[` +
 			`{"Name":"Sweeps","Unit":"Count"},{"Name":"OverdueSeconds","Unit":"Seconds"},` +
 			`{"Name":"SweepErrors","Unit":"Count"},{"Name":"LeasesExpired","Unit":"Count"}]}]},` +
@@ -61,7 +60,7 @@ func TestASweepOfASilentTableStopsBeforeItsTimeoutAndReportsAnError(t *testing.T
 		})
 		start := time.Now()
 		var line sweepLine
-		must(t, json.Unmarshal(sweepOnce(t, durable.New(durable.Config{Ports: silent}), nil), &line))
+		must(t, json.Unmarshal(sweepOnce(t, durable.New(durable.Config{Ports: silent})), &line))
 		if took := time.Since(start); took != 50*time.Second || line.Complete || line.SweepErrors != 1 {
 			t.Errorf("after %v: %+v", took, line)
 		}

@@ -54,6 +54,8 @@ type Claim struct {
 	// FanOut is set after a join.
 	FanOut           *FanOutStatus `json:"fan_out,omitzero"`
 	AttemptTimeoutMS int64         `json:"attempt_timeout_ms"`
+	// MaxAttempts is from the task's retry policy. The attempt is the last one if Dispatch.Attempt has reached it.
+	MaxAttempts int `json:"max_attempts"`
 	// EffectKey is the idempotency key to pass to other systems. It stays the same
 	// across attempts, snoozes, waits and an operator's plain retry. It differs for
 	// each task and member, and changes on continue-as-new and on a fresh retry.

@@ -20,6 +20,7 @@ const (
 	ErrLeaseLost           Code = "lease_lost"
 	ErrConflict            Code = "conflict"
 	ErrCursorExpired       Code = "cursor_expired"
+	ErrPayloadMissing      Code = "payload_missing"
 	ErrTooLarge            Code = "too_large"
 	ErrUnknownQueue        Code = "unknown_queue"
 	ErrTimeoutTooLong      Code = "timeout_too_long"
@@ -40,6 +41,7 @@ var codeStatus = map[Code]int{
 	ErrLeaseLost:           http.StatusConflict,
 	ErrConflict:            http.StatusConflict,
 	ErrCursorExpired:       http.StatusGone,
+	ErrPayloadMissing:      http.StatusGone,
 	ErrTooLarge:            http.StatusRequestEntityTooLarge,
 	ErrUnknownQueue:        http.StatusUnprocessableEntity,
 	ErrTimeoutTooLong:      http.StatusUnprocessableEntity,

@@ -135,14 +135,16 @@ type FanOutStatus struct {
 
 // Member is one item of a fan-out and what became of it.
 type Member struct {
-	Ordinal    uint64          `json:"ordinal"`
-	Index      int             `json:"index"`
-	State      State           `json:"state"`
-	Attempt    int             `json:"attempt"`
-	WaitReason WaitReason      `json:"wait_reason,omitempty"`
-	Data       json.RawMessage `json:"data"`
-	Result     json.RawMessage `json:"result,omitzero"`
-	Error      *Failure        `json:"error,omitempty"`
+	Ordinal    uint64     `json:"ordinal"`
+	Index      int        `json:"index"`
+	State      State      `json:"state"`
+	Attempt    int        `json:"attempt"`
+	WaitReason WaitReason `json:"wait_reason,omitempty"`
+	// MissingPayloads names the fields below that are left out because their stored bytes are lost or damaged.
+	MissingPayloads []string        `json:"missing_payloads,omitzero"`
+	Data            json.RawMessage `json:"data,omitzero"`
+	Result          json.RawMessage `json:"result,omitzero"`
+	Error           *Failure        `json:"error,omitempty"`
 }
 
 // QueueStats is a queue's settings and an approximate count of its messages.

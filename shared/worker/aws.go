@@ -6,13 +6,11 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambda"
 
+	"github.com/errand/errand/shared/internal/app"
 	"github.com/errand/errand/shared/internal/executor"
-	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/internal/store/aws"
 	"github.com/errand/errand/shared/internal/store/aws/tracing"
-	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
-	"github.com/errand/errand/shared/internal/tasks"
 )
 
 func (w *Worker) awsFeed(ctx context.Context) (*executor.Direct, error) {
@@ -21,8 +19,7 @@ func (w *Worker) awsFeed(ctx context.Context) (*executor.Direct, error) {
 		return nil, err
 	}
 	config.Tracer = tracing.Tracer{}
-	b := durable.New(config)
-	return executor.NewDirect(w.runtime(), b, tasks.New(b), pipelines.New(b))
+	return app.New(config).Feed(w.runtime())
 }
 
 func (w *Worker) serveLambda() error {

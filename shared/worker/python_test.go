@@ -15,8 +15,8 @@ import (
 
 	"github.com/errand/errand/shared/client"
 	"github.com/errand/errand/shared/internal/app"
+	"github.com/errand/errand/shared/internal/app/host"
 	"github.com/errand/errand/shared/internal/store/aws"
-	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/testing/mototest"
 	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/worker"
@@ -57,7 +57,7 @@ func TestAWorkerThatPollsSQSRunsAPythonPipeline(t *testing.T) {
 	config, err := aws.FromEnv(t.Context())
 	check(err)
 	config.Log = slog.New(slog.DiscardHandler)
-	api, err := app.Start(app.Config{Backend: durable.New(config), Addr: "127.0.0.1:0", Open: true, SweepEvery: time.Hour})
+	api, err := host.Start(host.Config{App: app.New(config), Addr: "127.0.0.1:0", Open: true, SweepEvery: time.Hour})
 	check(err)
 	defer api.Close()
 	c, err := client.New(client.Options{URL: api.URL})

@@ -15,8 +15,8 @@ import (
 	"github.com/errand/errand/shared/errandtest"
 	"github.com/errand/errand/shared/examples"
 	"github.com/errand/errand/shared/internal/app"
+	"github.com/errand/errand/shared/internal/app/host"
 	"github.com/errand/errand/shared/internal/store/aws"
-	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/testing/mototest"
 	"github.com/errand/errand/shared/task"
 	"github.com/errand/errand/shared/worker"
@@ -152,7 +152,7 @@ func deploy(t *testing.T) *client.Client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	service, err := app.Start(app.Config{Backend: durable.New(config), Addr: "127.0.0.1:0", Open: true, SweepEvery: time.Minute})
+	service, err := host.Start(host.Config{App: app.New(config), Addr: "127.0.0.1:0", Open: true, SweepEvery: time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -54,7 +54,7 @@ func inBubble(t *testing.T, queue durable.Queue, test func(*rig)) {
 			for ticks := time.Tick(window / 4); t.Context().Err() == nil; {
 				select {
 				case <-ticks:
-					b.Sweep(t.Context(), r.service.Sweepers())
+					b.Sweep(t.Context())
 				case <-t.Context().Done():
 				}
 			}

@@ -69,7 +69,7 @@ func TestASlowHandlerKeepsItsLeaseThoughTwoBeatsInARowFail(t *testing.T) {
 		for tick := time.Tick(window - time.Second); ; {
 			select {
 			case <-tick:
-				if w.backend.Sweep(w.ctx, w.service.Sweepers()).Expired > 0 {
+				if w.backend.Sweep(w.ctx).Expired > 0 {
 					w.t.Error("the lease expired")
 				}
 			case <-done:

@@ -225,7 +225,7 @@ func (w *world) deliver() {
 func (w *world) sweepAfter(d time.Duration) durable.Report {
 	w.t.Helper()
 	w.now = w.now.Add(d)
-	report := w.backend.Sweep(w.ctx, w.service.Sweepers())
+	report := w.backend.Sweep(w.ctx)
 	if report.Errors > 0 {
 		w.t.Fatalf("the sweep failed: %+v", report)
 	}

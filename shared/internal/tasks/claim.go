@@ -95,7 +95,7 @@ func (claimed *Claimed) describe(t *rules.Task) {
 	claimed.Data, claimed.Checkpoint = slices.Clone(claimed.Data), slices.Clone(claimed.Checkpoint)
 	claimed.Dispatch = frameOf(t, claimed.Data)
 	claimed.Dispatch.Attempt, claimed.Dispatch.HeartbeatWindowMS = t.Last.Number, t.Last.Lease.WindowMS
-	claimed.FanOut = statusOf(t.FanOut)
+	claimed.FanOut, claimed.MaxAttempts = statusOf(t.FanOut), t.MaxAttempts
 }
 
 // addressee reads the task or member that a frame is for, which may not exist.

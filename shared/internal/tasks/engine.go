@@ -64,7 +64,7 @@ func New(b *durable.Backend) *Service {
 	leased, _ := lru.New[string, storedTask](cachedLeases)
 	pages, _ := lru.New[string, []json.RawMessage](cachedPages)
 	sighted, _ := lru.New[port.Key, rules.Time](cachedSightings)
-	return &Service{
+	e := &Service{
 		backend:   b,
 		tasks:     durable.NewTable(b, placeTask),
 		history:   durable.NewTable[rules.Attempt](b, nil),
@@ -76,6 +76,8 @@ func New(b *durable.Backend) *Service {
 		pages:     pages,
 		sighted:   sighted,
 	}
+	b.AddSweepers(e.Sweepers())
+	return e
 }
 
 func (e *Service) now() rules.Time { return rules.At(e.backend.Now()) }

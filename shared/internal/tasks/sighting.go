@@ -48,7 +48,7 @@ func (e *Service) noteSighting(ctx context.Context, t *rules.Task) {
 	if known, _ := e.sighted.Get(key); known >= until {
 		return
 	}
-	stored, err := e.sightings.Update(ctx, key, func(s *sighting) (*sighting, error) {
+	stored, err := e.sightings.Apply(ctx, durable.Stored[sighting]{Key: key}, func(s *sighting) (*sighting, error) {
 		if s == nil {
 			s = new(sighting)
 		} else if s.Until >= until {

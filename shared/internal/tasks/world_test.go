@@ -191,7 +191,7 @@ func (w *world) pass(d time.Duration) durable.Report {
 	return report
 }
 
-func (w *world) sweep() durable.Report { return w.backend.Sweep(w.ctx, w.process().Sweepers()) }
+func (w *world) sweep() durable.Report { return w.backend.Sweep(w.ctx) }
 
 // remains counts the records and blobs that are still stored, and that no TTL will remove.
 func (w *world) remains() (count int) {

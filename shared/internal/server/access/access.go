@@ -14,6 +14,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
@@ -27,8 +28,8 @@ const (
 	defaultPageLimit = 100
 )
 
-// record is a stored token.
-type record struct {
+// storedToken is the record of a token.
+type storedToken struct {
 	ID string `json:"id"`
 	// SHA256 is of the whole bearer token, which is too random to need a slow hash.
 	SHA256    []byte         `json:"sha256"`
@@ -43,30 +44,30 @@ type record struct {
 	Unknown   jsontext.Value `json:",embed"`
 }
 
-func (r *record) grant() task.Grant {
+func (r *storedToken) grant() task.Grant {
 	return task.Grant{Role: r.Role, TenantID: r.TenantID, Namespace: r.Namespace, Queues: r.Queues, Name: r.Name, ExpiresAt: r.ExpiresAt}
 }
 
-func (r *record) token() task.Token {
+func (r *storedToken) token() task.Token {
 	return task.Token{TokenID: r.ID, Grant: r.grant(), CreatedAt: r.CreatedAt, RevokedAt: r.RevokedAt}
 }
 
 // Tokens is one process's handle on the tokens of a deployment.
 type Tokens struct {
 	backend *durable.Backend
-	table   durable.Table[record]
+	table   durable.Table[storedToken]
 	cache   *cache
 }
 
 // New does no I/O.
 func New(b *durable.Backend) *Tokens {
 	t := &Tokens{backend: b}
-	t.table = durable.NewTable(b, t.place)
+	t.table = durable.Register(b, durable.Kind[storedToken]{Place: t.place})
 	t.cache = newCache(b.Now, t.read)
 	return t
 }
 
-func (t *Tokens) place(r *record) (placement durable.Placement) {
+func (t *Tokens) place(r *storedToken) (placement durable.Placement) {
 	placement.Lists[port.IndexList] = durable.ListEntry(listName, r.CreatedAt, r.ID)
 	if end := cmp.Or(r.RevokedAt, r.ExpiresAt); !end.IsZero() {
 		placement.TTL = end.Add(t.backend.Retention)
@@ -75,7 +76,7 @@ func (t *Tokens) place(r *record) (placement durable.Placement) {
 }
 
 // gone reports a record that is missing, or that the store is late to drop.
-func (t *Tokens) gone(r *record) bool {
+func (t *Tokens) gone(r *storedToken) bool {
 	if r == nil {
 		return true
 	}
@@ -86,7 +87,7 @@ func (t *Tokens) gone(r *record) bool {
 func (t *Tokens) now() time.Time { return t.backend.Now().UTC().Truncate(time.Millisecond) }
 
 // read returns nil for an id that no token has.
-func (t *Tokens) read(ctx context.Context, id string) (*record, error) {
+func (t *Tokens) read(ctx context.Context, id string) (*storedToken, error) {
 	stored, err := t.table.Get(ctx, durable.KeyOf(kind, id))
 	return stored.Value, err
 }
@@ -101,7 +102,7 @@ func (t *Tokens) Create(ctx context.Context, grant task.Grant) (task.Token, erro
 	// The backend's source of randomness may be seeded, so the secret does not use it.
 	secret := prefix + strings.ReplaceAll(id, "-", "") + "_" + rand.Text()
 	hash := sha256.Sum256([]byte(secret))
-	created := &record{
+	created := &storedToken{
 		ID: id, SHA256: hash[:], CreatedAt: t.now(), ExpiresAt: grant.ExpiresAt.UTC(),
 		Role: grant.Role, TenantID: grant.TenantID, Namespace: grant.Namespace, Queues: grant.Queues, Name: grant.Name,
 	}
@@ -142,15 +143,15 @@ func (t *Tokens) List(ctx context.Context, limit int, cursor string) (page reque
 // in this one. A repeat succeeds.
 func (t *Tokens) Revoke(ctx context.Context, id string) error {
 	defer t.cache.forget(id)
-	_, err := t.table.Update(ctx, durable.KeyOf(kind, id), func(current *record) (*record, error) {
-		if t.gone(current) {
-			return nil, task.ErrNotFound.Problemf("no token has the id %s", id)
+	_, err := t.table.Change(ctx, durable.KeyOf(kind, id), func(current *storedToken, exists bool) (record.Change, error) {
+		if !exists || t.gone(current) {
+			return record.Change{}, task.ErrNotFound.Problemf("no token has the id %s", id)
 		}
 		if !current.RevokedAt.IsZero() {
-			return nil, nil
+			return record.Change{}, nil
 		}
 		current.RevokedAt = t.now()
-		return current, nil
+		return record.Write(), nil
 	})
 	return err
 }

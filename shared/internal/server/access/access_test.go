@@ -15,6 +15,7 @@ import (
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
 	"github.com/errand/errand/shared/internal/store/port/porttest"
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -148,9 +149,9 @@ func TestARevocationKeepsWhatALaterReleaseStored(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture) {
 		const added = `"networks":["office"]`
 		id := f.create(admin).TokenID
-		_, err := f.table.Update(t.Context(), durable.KeyOf(kind, id), func(current *record) (*record, error) {
+		_, err := f.table.Change(t.Context(), durable.KeyOf(kind, id), func(current *storedToken, _ bool) (record.Change, error) {
 			current.Unknown = []byte("{" + added + "}")
-			return current, nil
+			return record.Write(), nil
 		})
 		if err = errors.Join(err, f.Revoke(t.Context(), id)); err != nil {
 			t.Fatal(err)

@@ -21,18 +21,18 @@ const (
 // cache lets a process read each token once in cacheLife, however busy it is.
 type cache struct {
 	now  func() time.Time
-	read func(ctx context.Context, id string) (*record, error)
+	read func(ctx context.Context, id string) (*storedToken, error)
 	// Unknown ids are kept apart, so that junk cannot evict real tokens.
 	known, unknown *lru.Cache[string, cached]
 	reads          singleflight.Group
 }
 
 type cached struct {
-	record *record
+	token  *storedToken
 	readAt time.Time
 }
 
-func newCache(now func() time.Time, read func(context.Context, string) (*record, error)) *cache {
+func newCache(now func() time.Time, read func(context.Context, string) (*storedToken, error)) *cache {
 	known, _ := lru.New[string, cached](cacheEntries) // Only a size below 1 fails.
 	unknown, _ := lru.New[string, cached](cacheEntries)
 	return &cache{now: now, read: read, known: known, unknown: unknown}
@@ -40,24 +40,24 @@ func newCache(now func() time.Time, read func(context.Context, string) (*record,
 
 // get returns nil for an unknown id. It never falls back on an old entry: while
 // the store is down, nobody gets in.
-func (c *cache) get(ctx context.Context, id string) (*record, error) {
+func (c *cache) get(ctx context.Context, id string) (*storedToken, error) {
 	if found, fresh := c.lookUp(id); fresh {
 		return found, nil
 	}
 	found, err, _ := c.reads.Do(id, func() (any, error) { return c.fill(ctx, id) })
-	return found.(*record), err
+	return found.(*storedToken), err
 }
 
-func (c *cache) lookUp(id string) (found *record, fresh bool) {
+func (c *cache) lookUp(id string) (found *storedToken, fresh bool) {
 	entry, present := c.known.Get(id)
 	if !present {
 		entry, present = c.unknown.Get(id)
 	}
 	age := c.now().Sub(entry.readAt)
-	return entry.record, present && age >= 0 && age < cacheLife
+	return entry.token, present && age >= 0 && age < cacheLife
 }
 
-func (c *cache) fill(ctx context.Context, id string) (*record, error) {
+func (c *cache) fill(ctx context.Context, id string) (*storedToken, error) {
 	// Another read may have ended since the caller looked.
 	if found, fresh := c.lookUp(id); fresh {
 		return found, nil

@@ -156,7 +156,7 @@ func (s *service) as(grant task.Grant) caller { return s.withToken(s.newToken(gr
 
 func (s *service) sweepAfter(d time.Duration) {
 	s.clock.advance(d)
-	s.backend.Sweep(s.t.Context(), s.config.Tasks.Sweepers())
+	s.backend.Sweep(s.t.Context())
 }
 
 func workerOf(queues ...string) task.Grant { return task.Grant{Role: task.RoleWorker, Queues: queues} }

@@ -1,5 +1,5 @@
-// Package durable is what tasks, pipelines and tokens are built on: versioned
-// records, the read-apply-write loop, deadlines and their sweep, and lists.
+// Package durable is what every kind of record is built on: the commit loop
+// and its effects, deadlines and their sweep, lists, and the deployment's format.
 package durable
 
 import (
@@ -10,12 +10,15 @@ import (
 	"encoding/binary"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/store/record"
 )
 
 const (
@@ -32,7 +35,9 @@ type Config struct {
 	AnyQueue *Queue
 	// Retention is how long ended work is kept. Default 30 days.
 	Retention time.Duration
-	// Grace is how long the sweeper leaves a step to the process that began it,
+	// Format is the format that the deployment is to be raised to. Zero leaves it as it is stored.
+	Format int
+	// Grace is how long the sweeper leaves an effect to the process that caused it,
 	// such as the send that follows a write. Default one minute.
 	Grace time.Duration
 	// Now and Random default to the system's. Both must suit concurrent use.
@@ -49,9 +54,15 @@ type Config struct {
 type Backend struct {
 	Config
 
+	kinds        map[string]registered
+	formats      Table[formatRecord]
+	storedFormat atomic.Int64
+	programs     Table[programSeen]
+	programsSeen *lru.Cache[string, record.Time]
+
 	mu       sync.Mutex
 	watchers map[port.Key][]chan struct{}
-	turns    map[port.Key]chan struct{}
+	turns    map[port.Key]*turn
 }
 
 // New fills in the defaults. It does no I/O.
@@ -69,7 +80,15 @@ func New(config Config) *Backend {
 	if config.Tracer == nil {
 		config.Tracer = port.NoTracer{}
 	}
-	return &Backend{Config: config, watchers: map[port.Key][]chan struct{}{}, turns: map[port.Key]chan struct{}{}}
+	b := &Backend{Config: config, kinds: map[string]registered{}, watchers: map[port.Key][]chan struct{}{}, turns: map[port.Key]*turn{}}
+	b.formats, b.programs = Register(b, Kind[formatRecord]{}), Register(b, Kind[programSeen]{Place: (*programSeen).place})
+	b.programsSeen, _ = lru.New[string, record.Time](cachedPrograms) // It fails only for a size below one.
+	return b
+}
+
+// Moment returns the present time and the deployment's periods, as rules take them.
+func (b *Backend) Moment() record.Moment {
+	return record.Moment{Now: record.At(b.Now()), Grace: b.Grace, Retention: b.Retention}
 }
 
 func systemRandom() uint64 {
@@ -107,7 +126,7 @@ func (b *Backend) Each(ctx context.Context, n int, do func(i int) error) error {
 		}
 		return do(i)
 	}
-	if n == 1 || b.Parallelism == 1 {
+	if n <= 1 || b.Parallelism == 1 {
 		var first error
 		for i := range n {
 			if err := unlessDone(i); first == nil {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
-	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/store/port/porttest"
+	"github.com/errand/errand/shared/internal/store/record"
 )
 
 type counter struct {
@@ -25,12 +25,9 @@ var (
 	errBroken = errors.New("the connection broke")
 )
 
-func increment(c *counter) (*counter, error) {
-	if c == nil {
-		c = &counter{}
-	}
+func increment(c *counter, _ bool) (record.Change, error) {
 	c.N++
-	return c, nil
+	return record.Write(), nil
 }
 
 func TestAWriteOfUnknownFateIsAppliedOnce(t *testing.T) {
@@ -46,8 +43,8 @@ func TestAWriteOfUnknownFateIsAppliedOnce(t *testing.T) {
 			}
 			return do()
 		})
-		table := durable.NewTable[counter](durable.New(durable.Config{Ports: ports}), nil)
-		_, updateErr := table.Update(t.Context(), key, increment)
+		table := durable.Register(durable.New(durable.Config{Ports: ports}), durable.Kind[counter]{})
+		_, updateErr := table.Change(t.Context(), key, increment)
 		stored, err := table.Get(t.Context(), key)
 		if err = errors.Join(updateErr, err); err != nil || stored.Value.N != 1 {
 			t.Errorf("%s: the record is %+v, %v", name, stored.Value, err)
@@ -58,15 +55,10 @@ func TestAWriteOfUnknownFateIsAppliedOnce(t *testing.T) {
 func TestWritersThatTakeTurnsWasteNoWrite(t *testing.T) {
 	ports, usage := porttest.Meter(memory.New(time.Now))
 	b := durable.New(durable.Config{Ports: ports})
-	table := durable.NewTable[counter](b, nil)
+	table := durable.Register(b, durable.Kind[counter]{Busy: true})
 	const writers = 200
 	err := b.Each(t.Context(), writers, func(int) error {
-		done, err := b.TakeTurn(t.Context(), key)
-		if err != nil {
-			return err
-		}
-		defer done()
-		_, err = table.Update(t.Context(), key, increment)
+		_, err := table.Change(t.Context(), key, increment)
 		return err
 	})
 	stored, getErr := table.Get(t.Context(), key)
@@ -93,26 +85,29 @@ func TestAwaitWakesAtOnceForThisProcessAndWithinASecondForOthers(t *testing.T) {
 
 func TestASweepTakesLeasesFirstAndSurvivesAPanicAndAnUnknownKind(t *testing.T) {
 	b := durable.New(durable.Config{Ports: memory.New(time.Now)})
-	table := durable.NewTable(b, func(c *counter) durable.Placement {
-		return durable.Placement{Due: time.Unix(1, 0), Class: []durable.Class{durable.ClassRest, durable.ClassLease}[c.N%2]}
+	var mu sync.Mutex
+	var order string
+	table := durable.Register(b, durable.Kind[counter]{
+		Names: []string{"counter", "panics"},
+		Place: func(c *counter) durable.Placement {
+			return durable.Placement{Due: time.Unix(1, 0), Class: []durable.Class{durable.ClassRest, durable.ClassLease}[c.N%2]}
+		},
+		OnDeadline: func(_ context.Context, stored durable.Stored[counter]) (bool, error) {
+			if stored.Value.N == 20 {
+				panic("damaged")
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			order += strconv.Itoa(stored.Value.N % 2)
+			return false, nil
+		},
 	})
 	for n, kind := range append(slices.Repeat([]string{"counter"}, 20), "panics", "newer") {
 		if _, err := table.Create(t.Context(), durable.KeyOf(kind, strconv.Itoa(n)), &counter{n}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	var mu sync.Mutex
-	var order string
-	report := b.Sweep(t.Context(), map[string]durable.Sweeper{
-		"panics": func(context.Context, port.Record) (bool, error) { panic("damaged") },
-		"counter": func(_ context.Context, record port.Record) (bool, error) {
-			stored, err := table.Decode(record)
-			mu.Lock()
-			defer mu.Unlock()
-			order += strconv.Itoa(stored.Value.N % 2)
-			return false, err
-		},
-	})
+	report := b.Sweep(t.Context())
 	if order != "11111111110000000000" || report.Errors != 2 || !report.Complete {
 		t.Errorf("the order is %s, and the report %+v", order, report)
 	}

@@ -11,9 +11,12 @@ import (
 	"github.com/errand/errand/shared/internal/store/port"
 )
 
-// KeyOf returns the key of the main record of one thing. The kind picks its Sweeper.
+// mainSort is the sort key of a thing's main record. Records that belong to it may share its partition.
+const mainSort = "-"
+
+// KeyOf returns the key of the main record of one thing. kind is one of the Names of its Kind.
 func KeyOf(kind, id string) port.Key {
-	return port.Key{Partition: kind + "#" + id, Sort: "-"}
+	return port.Key{Partition: kind + "#" + id, Sort: mainSort}
 }
 
 func kindOf(key port.Key) string {
@@ -21,8 +24,8 @@ func kindOf(key port.Key) string {
 	return kind
 }
 
-// Digest turns users' text into 22 characters that suit any key. Parts stay
-// apart whatever they hold.
+// Digest turns users' text into 22 characters that suit any key. Different
+// lists of parts give different digests, even if they join to the same text.
 func Digest(parts ...string) string {
 	sum := hashParts(parts...)
 	return base64.RawURLEncoding.EncodeToString(sum[:16])

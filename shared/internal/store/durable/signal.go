@@ -5,16 +5,16 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/errand/errand/shared/internal/backoff"
 	"github.com/errand/errand/shared/internal/store/port"
 )
 
-// Await polls at these intervals for changes that other processes make.
-const (
-	firstPoll = 100 * time.Millisecond
-	lastPoll  = time.Second
-)
+// pollBackoff spaces out the reads with which Await looks for changes that other processes make.
+var pollBackoff = backoff.Policy{First: 100 * time.Millisecond, Max: time.Second}
 
-// Notify wakes this process's watchers of key. It only saves them time.
+// Notify wakes this process's watchers of key. They would also find the change by polling, only later.
 func (b *Backend) Notify(key port.Key) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -54,7 +54,7 @@ func (b *Backend) Await(ctx context.Context, key port.Key, wait time.Duration, c
 	changed, stop := b.Watch(key)
 	defer stop()
 	end := time.Now().Add(wait)
-	for poll := firstPoll; ; poll = min(2*poll, lastPoll) {
+	for polls := 1; ; polls++ {
 		done, err := check()
 		left := time.Until(end)
 		if done || err != nil || left <= 0 {
@@ -62,36 +62,43 @@ func (b *Backend) Await(ctx context.Context, key port.Key, wait time.Duration, c
 		}
 		select {
 		case <-changed:
-		case <-time.After(min(poll, left)):
+		case <-time.After(min(pollBackoff.Delay(polls), left)):
 		case <-ctx.Done():
 			return nil
 		}
 	}
 }
 
+// turn is a lock on one record, with a count of the goroutines that hold it or wait for it.
+type turn struct {
+	lock  *semaphore.Weighted
+	users int
+}
+
 // TakeTurn makes this process's writers of a busy record go one at a time. It
-// only saves failed writes, which are billed; the condition still decides.
+// only saves failed writes, which are billed; the write's condition still decides.
 func (b *Backend) TakeTurn(ctx context.Context, key port.Key) (done func(), err error) {
-	mine := make(chan struct{})
 	b.mu.Lock()
-	previous := b.turns[key]
-	b.turns[key] = mine
+	t := b.turns[key]
+	if t == nil {
+		t = &turn{lock: semaphore.NewWeighted(1)}
+		b.turns[key] = t
+	}
+	t.users++
 	b.mu.Unlock()
-	done = func() {
+	leave := func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if b.turns[key] == mine {
+		if t.users--; t.users == 0 {
 			delete(b.turns, key)
 		}
-		close(mine)
 	}
-	if previous != nil {
-		select {
-		case <-previous:
-		case <-ctx.Done():
-			done()
-			return nil, ctx.Err()
-		}
+	if err := t.lock.Acquire(ctx, 1); err != nil {
+		leave()
+		return nil, err
 	}
-	return done, nil
+	return func() {
+		t.lock.Release(1)
+		leave()
+	}, nil
 }

@@ -3,7 +3,9 @@ package durable
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -40,11 +42,6 @@ func dueEntry(key port.Key, class Class, due time.Time) port.Key {
 
 func duePartition(class Class, shard int) string { return string(class) + strconv.Itoa(shard) }
 
-// Sweeper deals with one record whose deadline has passed, and says whether it
-// took a lease away. It must move or clear the deadline, or it is called again
-// at the next sweep. Other sweepers may be at the same record.
-type Sweeper func(ctx context.Context, record port.Record) (expired bool, err error)
-
 // Report is what one sweep found.
 type Report struct {
 	Visited, Expired, Errors int
@@ -62,9 +59,9 @@ func (r *Report) add(shard Report) {
 	r.Complete = r.Complete && shard.Complete
 }
 
-// Sweep hands every record that is due to the sweeper for its kind, until ctx
+// Sweep hands every record that is due to its kind, until ctx
 // ends. Without classes it takes both, leases first.
-func (b *Backend) Sweep(ctx context.Context, sweepers map[string]Sweeper, classes ...Class) Report {
+func (b *Backend) Sweep(ctx context.Context, classes ...Class) Report {
 	if len(classes) == 0 {
 		classes = []Class{ClassLease, ClassRest}
 	}
@@ -74,7 +71,7 @@ func (b *Backend) Sweep(ctx context.Context, sweepers map[string]Sweeper, classe
 		now := b.Now()
 		before := timeKey(now.Add(time.Millisecond))
 		err := b.Each(ctx, dueShards, func(shard int) error {
-			found := b.sweepShard(ctx, sweepers, port.Span{Partition: duePartition(class, shard), Before: before, Limit: sweepPage}, now)
+			found := b.sweepShard(ctx, port.Span{Partition: duePartition(class, shard), Before: before, Limit: sweepPage}, now)
 			mu.Lock()
 			defer mu.Unlock()
 			report.add(found)
@@ -85,7 +82,7 @@ func (b *Backend) Sweep(ctx context.Context, sweepers map[string]Sweeper, classe
 	return report
 }
 
-func (b *Backend) sweepShard(ctx context.Context, sweepers map[string]Sweeper, span port.Span, now time.Time) (report Report) {
+func (b *Backend) sweepShard(ctx context.Context, span port.Span, now time.Time) (report Report) {
 	failed := func(subject string, err error) {
 		if ctx.Err() == nil {
 			report.Errors++
@@ -112,7 +109,7 @@ func (b *Backend) sweepShard(ctx context.Context, sweepers map[string]Sweeper, s
 			}
 			report.Visited++
 			report.Overdue = max(report.Overdue, now.Sub(due))
-			expired, err := sweepRecord(ctx, sweepers, record)
+			expired, err := b.sweepRecord(ctx, record)
 			if expired {
 				report.Expired++
 			}
@@ -136,15 +133,35 @@ func dueAt(record port.Record, now time.Time) (due time.Time, isDue bool) {
 	return due, err == nil && !due.After(now)
 }
 
-func sweepRecord(ctx context.Context, sweepers map[string]Sweeper, record port.Record) (expired bool, err error) {
+func (b *Backend) sweepRecord(ctx context.Context, record port.Record) (expired bool, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%w %s: %v", ErrUnreadable, record.Key.Partition, cause)
 		}
 	}()
-	sweeper, known := sweepers[kindOf(record.Key)]
+	kind, known := b.kinds[kindOf(record.Key)]
 	if !known {
 		return false, fmt.Errorf("%w %s: its kind is unknown to this release", ErrUnreadable, record.Key.Partition)
 	}
-	return sweeper(ctx, record)
+	expired, err = kind.sweep(b.withBudget(ctx, sweepBudget), record)
+	return expired, unlessOutOfTime(err)
+}
+
+// sweep deals with a record's deadlines in turn: its outbox's, its queue message's, and the kind's own.
+func (t Table[T]) sweep(ctx context.Context, raw port.Record) (leaseExpired bool, err error) {
+	stored, err := t.Decode(raw)
+	if err != nil {
+		return false, err
+	}
+	// An effect that keeps failing must not keep the record's other deadlines from being met.
+	outboxErr := t.flushOutbox(ctx, &stored, slices.Clone(outboxOf(stored.Value).Pending))
+	if stored.Value != nil && t.kind.Queued != nil {
+		stored, err = t.resend(ctx, stored)
+	}
+	if err == nil && stored.Value != nil && t.kind.OnDeadline != nil {
+		if due := t.place(stored.Value).Due; !due.IsZero() && !due.After(t.backend.Now()) {
+			leaseExpired, err = t.kind.OnDeadline(ctx, stored)
+		}
+	}
+	return leaseExpired, errors.Join(outboxErr, err)
 }

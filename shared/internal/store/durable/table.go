@@ -6,26 +6,15 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/errand/errand/shared/internal/store/port"
-)
-
-// formatVersion is the first byte of every record; JSON follows it.
-const formatVersion = 1
-
-const (
-	// maxRounds bounds the conflicts of one update. Someone wins each round.
-	maxRounds = 32
-	// maxResends bounds the repeats of a write whose fate is unknown.
-	maxResends = 2
+	"github.com/errand/errand/shared/internal/store/record"
+	"github.com/errand/errand/shared/task"
 )
 
 // ErrUnreadable reports a record that is damaged or from a newer release.
 var ErrUnreadable = errors.New("unreadable record")
 
-// Placement is where a record appears, apart from under its key.
+// Placement says where a record appears besides under its key, and when it expires.
 type Placement struct {
 	// Due is when the sweeper must look at the record; zero means never.
 	Due   time.Time
@@ -35,19 +24,54 @@ type Placement struct {
 	TTL   time.Time
 }
 
-// Table reads and writes the records of one type. To keep what a newer release
+// Kind is all that the commit loop and the sweeper know about one kind of record. Every field is optional.
+type Kind[T any] struct {
+	// Names are the kinds, as given to KeyOf, of the records that have deadlines or receive events.
+	Names []string
+	// Place returns the record's placement. The loop adds the deadline of the outbox.
+	Place func(*T) Placement
+	// Format returns the oldest format whose code would handle the record rightly. Default 1.
+	Format func(*T) int
+	// Busy makes this process's updates of one record go one at a time. Set it where
+	// writers often meet, since a write that fails its condition is billed too.
+	Busy bool
+	// OnWrite is called after each durable write. It may log or notify, and must not block.
+	OnWrite func(ctx context.Context, written Stored[T])
+
+	// Frame returns the record's queue message and trace header. T must then embed record.Dispatch.
+	Frame func(ctx context.Context, value *T) (frame task.DispatchRequest, trace string, err error)
+	// Queued reports whether the record waits for a worker, and from when. The sweeper resends its message while it does.
+	Queued func(*T) (notBefore record.Time, queued bool)
+
+	// Advance does the work on other records that follows from this record's state. See record.AdvanceEffect.
+	Advance func(ctx context.Context, stored Stored[T]) error
+	// Receive applies an event that another record delivered. It may get the same event twice, and events in any order.
+	Receive func(ctx context.Context, key port.Key, event []byte) error
+	// OnDeadline deals with a record whose own deadline has passed, and says whether it took a lease away.
+	// It must move or clear the deadline, or it is called again at the next sweep. Other sweepers may be at the same record.
+	OnDeadline func(ctx context.Context, stored Stored[T]) (leaseExpired bool, err error)
+}
+
+// Table reads and writes the records of one kind. To keep what a newer release
 // added, each struct in T needs a jsontext.Value field tagged `json:",embed"`.
 type Table[T any] struct {
 	backend *Backend
-	place   func(*T) Placement
+	kind    *Kind[T]
 }
 
-// NewTable returns a table whose records are placed by place, which may be nil.
-func NewTable[T any](b *Backend, place func(*T) Placement) Table[T] {
-	if place == nil {
-		place = func(*T) Placement { return Placement{} }
+// Register adds a kind of record to the backend, and returns its table. Call it before the backend is used.
+func Register[T any](b *Backend, kind Kind[T]) Table[T] {
+	t := Table[T]{backend: b, kind: &kind}
+	for _, name := range kind.Names {
+		b.kinds[name] = registered{sweep: t.sweep, receive: kind.Receive}
 	}
-	return Table[T]{backend: b, place: place}
+	return t
+}
+
+// registered is a Kind without its type.
+type registered struct {
+	sweep   func(context.Context, port.Record) (leaseExpired bool, err error)
+	receive func(ctx context.Context, key port.Key, event []byte) error
 }
 
 // Stored is a record as it was last seen. Value is nil if there was none, so
@@ -58,20 +82,19 @@ type Stored[T any] struct {
 	Value    *T
 }
 
-// Decode reads a record, which may be an absent one.
-func (t Table[T]) Decode(record port.Record) (Stored[T], error) {
-	stored := Stored[T]{Key: record.Key, Revision: record.Revision}
-	if record.Revision == port.Absent {
+// Decode reads a record, which may be an absent one. Its first byte is its format, and JSON follows.
+func (t Table[T]) Decode(raw port.Record) (Stored[T], error) {
+	stored := Stored[T]{Key: raw.Key, Revision: raw.Revision}
+	if raw.Revision == port.Absent {
 		return stored, nil
 	}
-	if len(record.Value) == 0 || record.Value[0] != formatVersion {
-		return stored, fmt.Errorf("%w %s: it is not in format %d, so a newer release may have written it",
-			ErrUnreadable, record.Key.Partition, formatVersion)
+	if len(raw.Value) == 0 || raw.Value[0] == 0 || raw.Value[0] > NewestFormat {
+		return stored, fmt.Errorf("%w %s: it is not in format 1 to %d, so a newer release may have written it",
+			ErrUnreadable, raw.Key.Partition, NewestFormat)
 	}
-	value := new(T)
-	if json.Unmarshal(record.Value[1:], value, jsontext.AllowDuplicateNames(true)) != nil {
-		// The decoder's message may quote a payload, which must not reach a log.
-		return stored, fmt.Errorf("%w %s: its JSON is damaged", ErrUnreadable, record.Key.Partition)
+	value, ok := record.Decode[T](raw.Value[1:])
+	if !ok {
+		return stored, fmt.Errorf("%w %s: its JSON is damaged", ErrUnreadable, raw.Key.Partition)
 	}
 	stored.Value = value
 	return stored, nil
@@ -79,111 +102,77 @@ func (t Table[T]) Decode(record port.Record) (Stored[T], error) {
 
 // Get reads consistently. A missing record is no error.
 func (t Table[T]) Get(ctx context.Context, key port.Key) (Stored[T], error) {
-	record, err := t.backend.Ports.Store.Get(ctx, key)
+	raw, err := t.backend.Ports.Store.Get(ctx, key)
 	if errors.Is(err, port.ErrNotFound) {
 		return Stored[T]{Key: key}, nil
 	}
 	if err != nil {
 		return Stored[T]{}, err
 	}
-	return t.Decode(record)
+	return t.Decode(raw)
 }
 
-// Replace returns the write of next over current, under a new revision.
+// GetMany is Get for any number of distinct keys. The reply lines up with them.
+func (t Table[T]) GetMany(ctx context.Context, keys []port.Key) ([]Stored[T], error) {
+	raws, err := t.backend.Ports.Store.GetMany(ctx, keys)
+	found := make([]Stored[T], len(raws))
+	for i := 0; i < len(raws) && err == nil; i++ {
+		found[i], err = t.Decode(raws[i])
+	}
+	return found, err
+}
+
+// Replace returns the write of next over current, under a new revision. It does no I/O, so a rule may use it for Change.With.
 func (t Table[T]) Replace(current Stored[T], next *T) (port.Write, error) {
-	body, err := json.Marshal(next,
-		json.Deterministic(true), jsontext.PreserveRawStrings(true), jsontext.AllowDuplicateNames(true))
+	body, err := record.Encode(next)
 	if err != nil {
 		return port.Write{}, fmt.Errorf("encode record %s: %w", current.Key.Partition, err)
 	}
 	placement := t.place(next)
-	record := port.Record{
+	raw := port.Record{
 		Key:      current.Key,
 		Revision: port.Revision(t.backend.NewNonce()),
-		Value:    append([]byte{formatVersion}, body...),
+		Value:    append([]byte{t.format(next)}, body...),
 		Indexes:  placement.Lists,
 	}
-	record.Indexes[port.IndexDue] = dueEntry(current.Key, placement.Class, placement.Due)
+	if due := outboxOf(next).PendingDue; due != 0 {
+		// The record must be swept, and must not expire, while it has effects to carry out.
+		placement.Due, placement.TTL = record.Earliest(record.At(placement.Due), due).UTC(), time.Time{}
+	}
+	raw.Indexes[port.IndexDue] = dueEntry(current.Key, placement.Class, placement.Due)
 	if !placement.TTL.IsZero() {
-		record.TTL = placement.TTL.Add(time.Second - 1).Truncate(time.Second)
+		raw.TTL = placement.TTL.Add(time.Second - 1).Truncate(time.Second)
 	}
-	return port.Write{Record: record, Expect: current.Revision}, nil
+	return port.Write{Record: raw, Expect: current.Revision}, nil
 }
 
-// Rule turns the current value, nil if there is none, into the next one. It may
-// change current and return it; to write nothing it returns nil and leaves
-// current alone. It runs again after each conflict, and may then find its own
-// earlier write already applied, so it must be safe to repeat.
-type Rule[T any] func(current *T) (next *T, err error)
-
-// Update reads a record and applies rule to it.
-func (t Table[T]) Update(ctx context.Context, key port.Key, rule Rule[T]) (Stored[T], error) {
-	current, err := t.Get(ctx, key)
-	if err != nil {
-		return current, err
+func (t Table[T]) place(value *T) Placement {
+	if t.kind.Place == nil {
+		return Placement{}
 	}
-	return t.Apply(ctx, current, rule)
+	return t.kind.Place(value)
 }
 
-// Apply applies rule to a record that was already read, or guessed, and returns
-// the record as it then stands.
-func (t Table[T]) Apply(ctx context.Context, current Stored[T], rule Rule[T]) (Stored[T], error) {
-	for range maxRounds {
-		next, err := rule(current.Value)
-		if err != nil || next == nil {
-			return current, err
-		}
-		write, err := t.Replace(current, next)
-		if err != nil {
-			return current, err
-		}
-		err = t.backend.Commit(ctx, write)
-		if err == nil {
-			return Stored[T]{Key: current.Key, Revision: write.Record.Revision, Value: next}, nil
-		}
-		conflict, lost := errors.AsType[*port.ConflictError](err)
-		if !lost {
-			return current, err
-		}
-		if current, err = t.Decode(conflict.Current); err != nil {
-			return current, err
-		}
+// Delete removes a record, unless it has changed since it was read. That is no error.
+func (t Table[T]) Delete(ctx context.Context, stored Stored[T]) error {
+	if err := t.backend.Ports.Store.Delete(ctx, stored.Key, stored.Revision); !IsConflict(err) {
+		return err
 	}
-	return current, fmt.Errorf("%w: record %s keeps changing", port.ErrThrottled, current.Key.Partition)
+	return nil
 }
 
-// Create stores value unless the key is taken, and returns what is stored.
-func (t Table[T]) Create(ctx context.Context, key port.Key, value *T) (Stored[T], error) {
-	return t.Apply(ctx, Stored[T]{Key: key}, func(current *T) (*T, error) {
-		if current != nil {
-			return nil, nil
+// DeleteAll removes the records, of any kind, at the revisions that were read. Absent ones are passed over.
+func (b *Backend) DeleteAll(ctx context.Context, records []port.Record) error {
+	return b.Each(ctx, len(records), func(i int) error {
+		if records[i].Revision == port.Absent {
+			return nil
 		}
-		return value, nil
+		return b.Ports.Store.Delete(ctx, records[i].Key, records[i].Revision)
 	})
 }
 
-// Commit applies one write, or several as a transaction. It repeats a call of
-// unknown fate, and takes a conflict with its own revision for success. Any
-// other *port.ConflictError may still hide a write that landed and was replaced.
-func (b *Backend) Commit(ctx context.Context, writes ...port.Write) error {
-	for resends := 0; ; resends++ {
-		var err error
-		if len(writes) == 1 {
-			err = b.Ports.Store.Put(ctx, writes[0])
-		} else {
-			err = b.Ports.Store.Transact(ctx, writes)
-		}
-		if conflict, ok := errors.AsType[*port.ConflictError](err); ok {
-			for _, write := range writes {
-				if conflict.Current.Revision == write.Record.Revision {
-					return nil
-				}
-			}
-			return err
-		}
-		definite := err == nil || errors.Is(err, port.ErrRefused) || errors.Is(err, port.ErrThrottled)
-		if definite || resends == maxResends || ctx.Err() != nil {
-			return err
-		}
-	}
+// IsConflict reports whether a write failed because its record had changed.
+func IsConflict(err error) bool {
+	_, conflict := errors.AsType[*port.ConflictError](err)
+	return conflict
 }

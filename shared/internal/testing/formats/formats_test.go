@@ -16,6 +16,7 @@ import (
 	"github.com/errand/errand/shared/client"
 	"github.com/errand/errand/shared/examples"
 	"github.com/errand/errand/shared/internal/app"
+	"github.com/errand/errand/shared/internal/app/host"
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/pebble"
@@ -44,9 +45,9 @@ func ok(err error) {
 }
 
 // serve runs the service from a given time, with the examples on the given queues.
-func serve(ports port.Ports, from time.Time, queues ...string) (*app.Host, *client.Client) {
+func serve(ports port.Ports, from time.Time, queues ...string) (*host.Host, *client.Client) {
 	start := time.Now()
-	config := app.Config{Addr: "127.0.0.1:0", Open: true, SweepEvery: time.Minute, Backend: durable.New(durable.Config{
+	config := host.Config{Addr: "127.0.0.1:0", Open: true, SweepEvery: time.Minute, App: app.New(durable.Config{
 		Ports:     ports,
 		AnyQueue:  &durable.Queue{HeartbeatWindow: time.Minute},
 		Retention: 100 * 365 * 24 * time.Hour, // The stores apply a TTL by the real clock.
@@ -57,7 +58,7 @@ func serve(ports port.Ports, from time.Time, queues ...string) (*app.Host, *clie
 		examples.Register(w)
 		config.Workers = append(config.Workers, (*executor.Worker)(w))
 	}
-	h := must(app.Start(config))
+	h := must(host.Start(config))
 	return h, must(client.New(client.Options{URL: h.URL}))
 }
 

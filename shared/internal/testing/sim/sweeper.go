@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"maps"
 )
 
 var sweptAtOnce = newEvent("two sweepers are at work at once")
@@ -16,9 +15,7 @@ func (a *actor) sweep() {
 			a.count(sweptAtOnce)
 		}
 		_ = a.perform("sweep", &intent{}, func(ctx context.Context) error {
-			sweepers := a.engine.Sweepers()
-			maps.Copy(sweepers, a.pipelines.Sweepers())
-			a.backend.Sweep(ctx, sweepers)
+			a.backend.Sweep(ctx)
 			a.sweeping--
 			return nil
 		})

@@ -46,9 +46,9 @@ func (d *deployment) Write(line []byte) (int, error) {
 
 // sweep counts only what is due. A second sweep finds nothing, and shows what the idle month pays for anyway.
 func (d *deployment) sweep(class durable.Class) {
-	sweepers := tasks.New(d.sweeper).Sweepers()
+	tasks.New(d.sweeper)
 	for _, sign := range []float64{1, -1} {
-		if report := d.sweeper.Sweep(d.tb.Context(), sweepers, class); report.Errors > 0 || sign < 0 && report.Visited > 0 {
+		if report := d.sweeper.Sweep(d.tb.Context(), class); report.Errors > 0 || sign < 0 && report.Visited > 0 {
 			d.tb.Errorf("a sweep reported %+v", report)
 		}
 		d.collect(sign)

@@ -155,6 +155,6 @@ func BenchmarkUsage(b *testing.B) {
 	report("batch", func(tb testing.TB) figures { return countBatch(tb, task.MaxBatchItems) })
 	report("idle_sweep", func(tb testing.TB) figures {
 		d := deploy(tb)
-		return d.count(func() { d.sweeper.Sweep(tb.Context(), nil) })
+		return d.count(func() { d.sweeper.Sweep(tb.Context()) })
 	})
 }

@@ -207,12 +207,17 @@ components:
       properties:
         run_id: { $ref: "#/components/schemas/ID", description: "The run to replace, so that a repeat is harmless." }
         program_version: { $ref: "#/components/schemas/ProgramPart" }
-        fresh: { type: boolean, default: false, description: Drop the checkpoint and carry no member's success over. }
+        versions:
+          description: The version to run, by program id. A program that the retry does not run is refused.
+          type: object
+          additionalProperties: { $ref: "#/components/schemas/ProgramPart" }
+        fresh: { type: boolean, default: false, description: "Start from the beginning, with new effect keys." }
 
     Task:
       type: object
       required:
-        [task_id, run_id, canonical_sha256, state, attempt, tenant_id, namespace, queue, program, retry_policy, attempt_timeout_ms, created_at]
+        [task_id, run_id, canonical_sha256, state, attempt, tenant_id, namespace, queue, program, retry_policy, attempt_timeout_ms, created_at,
+         can_retry]
       properties:
         task_id: { $ref: "#/components/schemas/ID" }
         run_id: { $ref: "#/components/schemas/ID" }
@@ -235,9 +240,17 @@ components:
         wait_until: { $ref: "#/components/schemas/Time", description: When a delay ends. }
         error: { $ref: "#/components/schemas/Failure" }
         fan_out: { $ref: "#/components/schemas/FanOutStatus" }
+        can_retry: { type: boolean, description: Whether a plain retry would be accepted now. }
+        retry_refusal: { type: string, description: Why it would not. }
+        final: { type: boolean, description: "The handler failed the task for good, so only a fresh retry is accepted." }
+        missing_payloads: { $ref: "#/components/schemas/MissingPayloads" }
         data: { $ref: "#/components/schemas/Payload" }
         checkpoint: { $ref: "#/components/schemas/Checkpoint" }
         result: { $ref: "#/components/schemas/Payload" }
+    MissingPayloads:
+      description: The fields that are left out because their stored bytes are lost or damaged.
+      type: array
+      items: { type: string, examples: [data, checkpoint, result] }
     State: { type: string, enum: [queued, running, waiting, succeeded, failed, cancelled] }
     WaitReason:
       description: Why unfinished work is not running.

@@ -102,7 +102,7 @@ components:
     Lease: { type: string, minLength: 1, description: "Opaque, and unique to one claim." }
     Claim:
       type: object
-      required: [lease, dispatch, data, attempt_timeout_ms]
+      required: [lease, dispatch, data, attempt_timeout_ms, max_attempts, effect_key]
       properties:
         lease: { $ref: "#/components/schemas/Lease" }
         dispatch: { $ref: "#/components/schemas/DispatchRequest" }
@@ -110,10 +110,12 @@ components:
         checkpoint: { $ref: "#/components/schemas/Checkpoint" }
         fan_out: { $ref: "#/components/schemas/FanOutStatus", description: Set after a join. }
         attempt_timeout_ms: { $ref: "#/components/schemas/AttemptTimeout" }
+        max_attempts: { type: integer, minimum: 1 }
+        effect_key: { type: string, description: The idempotency key to pass to other systems. }
     DispatchRequest:
       description: |
-        The dispatch frame, which is also the body of every SQS message. Errand writes all eight members, in this order.
-        A reader ignores unknown members and applies the defaults.
+        The dispatch frame, which is also the body of every SQS message. Errand writes all eight fields, in this order.
+        A reader ignores unknown fields and applies the defaults.
       type: object
       required: [activity_type, workflow_id, ordinal, input]
       properties:
@@ -122,14 +124,14 @@ components:
         ordinal: { type: integer, minimum: 0, description: From one counter for each run. A plain task is 0. }
         run_id: { type: [string, "null"], default: null, description: Null stands for the task's current run. }
         input:
-          description: The bytes of the data. Empty, with the label errand.input set to stored, if they do not fit 64 KB.
+          description: The bytes of the data. Empty, with the label errand.input set to stored, if the data is large.
           type: array
           items: { type: integer, minimum: 0, maximum: 255 }
         attempt: { type: integer, minimum: 1, default: 1 }
         labels:
           description: |
             errand.tenant_id, errand.namespace, errand.queue, errand.program_version and, where they apply,
-            errand.correlation_key, errand.input, errand.fan_out, errand.index and errand.pipeline.
+            errand.correlation_key, errand.input, errand.message, errand.fan_out, errand.index and errand.pipeline.
           type: object
           additionalProperties: { type: string }
           default: {}
@@ -172,6 +174,7 @@ components:
         kind: { type: string, enum: [failed] }
         error: { type: string, description: The first 2 KiB are kept. }
         retryable: { type: boolean, default: true }
+        final: { type: boolean, default: false, description: "No attempt follows, and an operator's retry must be fresh." }
         retry_after_ms: { type: integer, minimum: 0, maximum: 86400000, description: Replaces the retry policy's delay. }
         checkpoint: { $ref: "#/components/schemas/Checkpoint" }
     SnoozedOutcome:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand/errand/shared/client"
 	"github.com/errand/errand/shared/internal/app"
+	"github.com/errand/errand/shared/internal/app/host"
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
@@ -25,7 +26,7 @@ const scope = "?tenant_id=acme&namespace=billing"
 // function on the queue "events"; tasks are worked by the tests themselves.
 type service struct {
 	t     *testing.T
-	host  *app.Host
+	host  *host.Host
 	admin string
 	api   *client.Client
 	// behind is how far the service's clock is behind the real one.
@@ -55,8 +56,8 @@ func start(t *testing.T) *service {
 	now := func() time.Time { return time.Now().Add(-time.Duration(s.behind.Load())) }
 	worker := executor.NewWorker(executor.Settings{Queue: "events", Log: slog.New(slog.DiscardHandler)})
 	worker.Process(balances(""))
-	backend := durable.New(durable.Config{Ports: memory.New(now), AnyQueue: &durable.Queue{HeartbeatWindow: time.Minute}, Now: now})
-	s.host = must(app.Start(app.Config{Backend: backend, Addr: "127.0.0.1:0", Workers: []*executor.Worker{worker}, SweepEvery: time.Hour}))(t)
+	backend := app.New(durable.Config{Ports: memory.New(now), AnyQueue: &durable.Queue{HeartbeatWindow: time.Minute}, Now: now})
+	s.host = must(host.Start(host.Config{App: backend, Addr: "127.0.0.1:0", Workers: []*executor.Worker{worker}, SweepEvery: time.Hour}))(t)
 	t.Cleanup(s.host.Close)
 	s.admin = s.token(task.Grant{Role: task.RoleAdmin, Name: "on-call"}).Secret
 	s.api = must(client.New(client.Options{URL: s.host.URL, Token: s.admin}))(t)

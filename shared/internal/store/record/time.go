@@ -1,10 +1,9 @@
-// Package rules decides what happens to tasks, members and leases. It has no
-// clock, randomness or I/O: a rule changes a record in memory and says what
-// must follow once that record is durable.
+// Package record holds what the rules of every kind of record have in common:
+// times, leases, the state of queue messages, and the Change that a rule returns.
 //
-// The structs with JSON tags are stored format version 1. Each has an Unknown
-// field, so that a rewrite keeps what a newer release added.
-package rules
+// It has no clock, randomness or I/O. Structs with JSON tags are stored. Their
+// Unknown fields keep, across a rewrite, the fields that a newer release added.
+package record
 
 import "time"
 
@@ -33,14 +32,22 @@ func (t Time) Add(d time.Duration) Time { return t + Time(d.Milliseconds()) }
 // Sub returns the time from earlier to t.
 func (t Time) Sub(earlier Time) time.Duration { return time.Duration(t-earlier) * time.Millisecond }
 
+// Earliest returns the earlier of two times. Zero stands for never, so the other one wins.
+func Earliest(a, b Time) Time {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}
+
 // Moment is the time at which a rule is applied, with the deployment's periods.
 type Moment struct {
 	Now Time
-	// Grace is how long a process has to finish a step before the sweeper repeats it.
+	// Grace is how long a process has to carry out an effect before the sweeper repeats it.
 	Grace time.Duration
 	// Retention is how long ended work is kept.
 	Retention time.Duration
 }
 
-// AfterGrace is the deadline for a step that begins now.
+// AfterGrace is the deadline for an effect that begins now.
 func (m Moment) AfterGrace() Time { return m.Now.Add(m.Grace) }

@@ -1,8 +1,8 @@
-package rules
+package record
 
 import "github.com/go-json-experiment/json/jsontext"
 
-// Lease fences one claim of a task, a member or a pipeline.
+// Lease is one worker's hold on a task, a member or a pipeline. Only the holder of the current lease may change the work.
 type Lease struct {
 	// ID is unique to the claim.
 	ID        string `json:"id"`
@@ -19,7 +19,7 @@ type Lease struct {
 // keeps its lease until a sweeper takes it away.
 func (l *Lease) Held(id string) bool { return l != nil && l.ID == id }
 
-// Beat notes a sign of life.
+// Beat records a heartbeat.
 func (l *Lease) Beat(now Time) { l.BeatAt = max(l.BeatAt, now) }
 
 // ExpiresAt is when the lease may be taken away unless it beats again. A lease

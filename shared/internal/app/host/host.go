@@ -1,22 +1,20 @@
-// Package app runs the whole service in one process, on any ports: the API,
-// the sweeper and some workers.
-package app
+// Package host puts the HTTP API in front of an app.App, and can run the whole service in one process:
+// the API, the sweeper and some workers. It is apart from package app so that workers do not link the API.
+package host
 
 import (
 	"context"
 	"errors"
-	"maps"
 	"net"
 	"net/http"
 	"sync"
 	"time"
 
+	"github.com/errand/errand/shared/internal/app"
 	"github.com/errand/errand/shared/internal/executor"
-	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/internal/server/access"
 	"github.com/errand/errand/shared/internal/server/api"
 	"github.com/errand/errand/shared/internal/store/durable"
-	"github.com/errand/errand/shared/internal/tasks"
 )
 
 const (
@@ -28,8 +26,8 @@ const (
 
 // Config is what to run.
 type Config struct {
-	Backend *durable.Backend
-	Addr    string
+	App  *app.App
+	Addr string
 	// Open treats every caller as an admin.
 	Open    bool
 	Workers []*executor.Worker
@@ -43,24 +41,28 @@ type Host struct {
 	URL    string
 	Tokens *access.Tokens
 
-	backend  *durable.Backend
-	sweepers map[string]durable.Sweeper
-	server   *http.Server
-	stop     context.CancelFunc
-	running  sync.WaitGroup
+	backend *durable.Backend
+	server  *http.Server
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// API returns the HTTP API of a, and the tokens that it accepts. If open is set, every caller is an admin.
+func API(a *app.App, open bool) (http.Handler, *access.Tokens) {
+	tokens := access.New(a.Backend)
+	return api.New(api.Config{Tasks: a.Tasks, Pipelines: a.Pipelines, Tokens: tokens, Open: open, Log: a.Backend.Log}), tokens
 }
 
 // Start returns once the service is listening.
 func Start(config Config) (*Host, error) {
-	b := config.Backend
-	tasks, pipelines := tasks.New(b), pipelines.New(b)
-	h := &Host{Tokens: access.New(b), backend: b, sweepers: tasks.Sweepers()}
-	maps.Copy(h.sweepers, pipelines.Sweepers())
+	b := config.App.Backend
+	handler, tokens := API(config.App, config.Open)
+	h := &Host{Tokens: tokens, backend: b}
 
 	feeds := make([]*executor.Direct, len(config.Workers))
 	for i, w := range config.Workers {
 		var err error
-		if feeds[i], err = executor.NewDirect(w, b, tasks, pipelines); err != nil {
+		if feeds[i], err = config.App.Feed(w); err != nil {
 			return nil, err
 		}
 	}
@@ -73,7 +75,7 @@ func Start(config Config) (*Host, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	h.stop = stop
 	h.server = &http.Server{
-		Handler:           api.New(api.Config{Tasks: tasks, Pipelines: pipelines, Tokens: h.Tokens, Open: config.Open, Log: b.Log}),
+		Handler:           handler,
 		BaseContext:       func(net.Listener) context.Context { return ctx }, // A stop ends held requests.
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       readTimeout,
@@ -118,7 +120,7 @@ func closeUnusedOnShutdown(server *http.Server) {
 
 func (h *Host) keepSweeping(ctx context.Context, class durable.Class, every time.Duration) {
 	for ticks := time.Tick(every); ; {
-		h.backend.Sweep(ctx, h.sweepers, class)
+		h.backend.Sweep(ctx, class)
 		select {
 		case <-ticks:
 		case <-ctx.Done():
@@ -128,7 +130,7 @@ func (h *Host) keepSweeping(ctx context.Context, class durable.Class, every time
 }
 
 // Sweep deals with all that is due now.
-func (h *Host) Sweep(ctx context.Context) durable.Report { return h.backend.Sweep(ctx, h.sweepers) }
+func (h *Host) Sweep(ctx context.Context) durable.Report { return h.backend.Sweep(ctx) }
 
 // Close stops gracefully. Afterwards nothing uses the ports.
 func (h *Host) Close() {

@@ -1,0 +1,30 @@
+// Package app is the one place where the parts of Errand are wired together. Every process,
+// whether a Lambda function, a worker, "errand dev" or a test, gets its services from New.
+package app
+
+import (
+	"github.com/errand/errand/shared/internal/executor"
+	"github.com/errand/errand/shared/internal/pipelines"
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/tasks"
+)
+
+// App is a backend with every kind of record registered on it.
+type App struct {
+	Backend   *durable.Backend
+	Tasks     *tasks.Service
+	Pipelines *pipelines.Service
+}
+
+// New does no I/O.
+func New(config durable.Config) *App {
+	a := &App{Backend: durable.New(config)}
+	a.Pipelines = pipelines.New(a.Backend)
+	a.Tasks = tasks.New(a.Backend)
+	return a
+}
+
+// Feed connects a worker straight to the queues and the table, with no HTTP in between.
+func (a *App) Feed(w *executor.Worker) (*executor.Direct, error) {
+	return executor.NewDirect(w, a.Backend, a.Tasks, a.Pipelines)
+}
