@@ -56,8 +56,7 @@ components:
     Conflict: { description: "conflict: the request does not suit the present state.", content: *problem }
     KeyConflict: { description: "idempotency_conflict: the key was used for a different request.", content: *problem }
     LeaseLost: { description: "lease_lost: the attempt is over, and the worker must stop.", content: *problem }
-    CursorExpired: { description: "cursor_expired: what the cursor points at is gone.", content: *problem }
-    PayloadMissing: { description: "payload_missing: stored bytes that the reply needs are lost or damaged.", content: *problem }
+    CursorExpired: { description: "cursor_expired: what the cursor points at is gone. payload_missing: stored bytes are lost or damaged.", content: *problem }
     UnknownQueue: { description: "unknown_queue: the deployment does not declare the queue.", content: *problem }
     CannotRun:
       description: unknown_queue, or timeout_too_long if the queue's Lambda worker cannot run for attempt_timeout_ms.

@@ -130,13 +130,14 @@ components:
         winner: { $ref: "#/components/schemas/Count", description: The index of the member that decided a race. }
     Member:
       type: object
-      required: [ordinal, index, state, attempt, data]
+      required: [ordinal, index, state, attempt]
       properties:
         ordinal: { $ref: "#/components/schemas/Count" }
         index: { $ref: "#/components/schemas/Count", description: "Its item's place, from 0." }
         state: { $ref: "#/components/schemas/State" }
         attempt: { $ref: "#/components/schemas/Count" }
         wait_reason: { $ref: "#/components/schemas/WaitReason" }
+        missing_payloads: { $ref: "#/components/schemas/MissingPayloads" }
         data: { $ref: "#/components/schemas/Payload" }
         result: { $ref: "#/components/schemas/Payload" }
         error: { $ref: "#/components/schemas/Failure" }
