@@ -43,5 +43,9 @@ func handleEvent(ctx context.Context, feed *executor.Direct, event events.SQSEve
 	for _, id := range feed.Handle(ctx, deliveries) {
 		reply.BatchItemFailures = append(reply.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: id})
 	}
+	if feed.HasAbandoned() {
+		// A panic makes Lambda replace the process. The batch comes back, and the messages that are done are dropped then.
+		panic("a handler ignores the end of its context, so the process exits to keep it from running on in the next invocation")
+	}
 	return reply
 }

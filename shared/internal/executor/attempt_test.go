@@ -53,6 +53,7 @@ func TestAHungHandlerThatKeepsBeatingTimesOutAndFreesItsSlot(t *testing.T) {
 
 func TestAWorkerThatCannotReachTheStoreForAWindowCancelsItsHandler(t *testing.T) {
 	tracked(t, func(r *rig) {
+		pass(time.Second) // The window must not end at the very moment of a sweep.
 		id := r.submit(`1`, 1, time.Hour)
 		endings := make(chan ending, 1)
 		r.poll(1, obedient(endings))
@@ -94,7 +95,7 @@ func TestAnUntrackedAttemptNeverBeats(t *testing.T) {
 
 func TestAGracefulStopSpendsNoAttemptAndKeepsTheCheckpoint(t *testing.T) {
 	tracked(t, func(r *rig) {
-		id := r.submit(`1`, 1, time.Hour)
+		id := r.submit(`1`, 2, time.Hour)
 		stop := r.poll(1, func(ctx context.Context, a *executor.Attempt) task.Outcome {
 			<-ctx.Done()
 			if err := a.SaveCheckpoint(json.RawMessage(`{"at": 7}`)); err != nil {
@@ -185,4 +186,96 @@ func TestConcurrencyIsBoundedAndFullyUsed(t *testing.T) {
 			equal(r, "handlers started after a second", int(started.Load()), 2*concurrency)
 		})
 	}
+}
+
+func TestATaskWithOneAttemptStartsOnceThoughItsWorkerStops(t *testing.T) {
+	tracked(t, func(r *rig) {
+		id := r.submit(`1`, 1, time.Hour)
+		endings := make(chan ending, 2)
+		for range 2 {
+			stop := r.poll(1, obedient(endings))
+			pass(time.Minute)
+			stop()
+		}
+		equal(r, "the handler's starts", len(endings), 1)
+		equal(r, "the history", r.history(id), "1:failed")
+		equal(r, "the failure says why", strings.Contains(r.get(id).Error.Message, "the worker is stopping"), true)
+	})
+}
+
+func TestAClaimThatArrivesAfterAStopIsGivenBackUnspent(t *testing.T) {
+	tracked(t, func(r *rig) {
+		id := r.submit(`1`, 1, time.Hour)
+		succeed := func(context.Context, *executor.Attempt) task.Outcome { return success }
+		ctx, stop := context.WithCancel(r.t.Context())
+		r.ok(r.worker(1, succeed).PollRemote(ctx, func(ctx context.Context, wait time.Duration) (*task.Claim, executor.Line, error) {
+			stop()
+			pass(0)
+			return r.claim(ctx, wait)
+		}))
+		r.poll(1, succeed)
+		pass(0)
+		equal(r, "the history", r.history(id), "1:snoozed 1:succeeded")
+	})
+}
+
+func TestAFinalFailureStandsThoughTheWorkerIsStopping(t *testing.T) {
+	tracked(t, func(r *rig) {
+		id := r.submit(`1`, 3, time.Hour)
+		stop := r.poll(1, func(ctx context.Context, _ *executor.Attempt) task.Outcome {
+			<-ctx.Done()
+			return task.Outcome{Kind: task.OutcomeFailed, Error: "refunded", Final: true}
+		})
+		pass(time.Minute)
+		stop()
+		equal(r, "the history", r.history(id), "1:failed")
+	})
+}
+
+func TestAPanicObeysTheAttemptsRetryDelay(t *testing.T) {
+	tracked(t, func(r *rig) {
+		id := r.submit(`1`, 2, time.Hour)
+		r.poll(1, func(_ context.Context, a *executor.Attempt) task.Outcome {
+			a.SetRetryDelay(time.Minute)
+			panic("broken")
+		})
+		pass(time.Minute - time.Second)
+		equal(r, "the history before the delay is over", r.history(id), "1:failed")
+		pass(time.Second)
+		equal(r, "the history", r.history(id), "1:failed 2:failed")
+	})
+}
+
+func TestAnOversizedCheckpointIsLoggedAsAnErrorThoughTheHandlerIgnoresIt(t *testing.T) {
+	tracked(t, func(r *rig) {
+		id := r.submit(`1`, 1, time.Hour)
+		r.poll(1, func(_ context.Context, a *executor.Attempt) task.Outcome {
+			_ = a.SaveCheckpoint(json.RawMessage(`7`))
+			_ = a.SaveCheckpoint(json.RawMessage(strconv.Quote(strings.Repeat("c", task.MaxCheckpointBytes))))
+			return executor.Failure(errBroken)
+		})
+		pass(0)
+		equal(r, "errors logged", strings.Count(r.log.String(), `"level":"ERROR","msg":"a checkpoint was refused`), 1)
+		equal(r, "the checkpoint", string(r.get(id).Checkpoint), "7")
+	})
+}
+
+func TestAnAbandonedHandlerIsReportedAndCannotWriteWhenItThaws(t *testing.T) {
+	tracked(t, func(r *rig) {
+		id := r.submit(`1`, 1, time.Hour)
+		thaw, saved := make(chan struct{}), make(chan error)
+		feed := r.feed(0, func(_ context.Context, a *executor.Attempt) task.Outcome {
+			<-thaw
+			saved <- a.SaveCheckpoint(json.RawMessage(`7`))
+			return success
+		})
+		r.invoke(feed, r.batch(), time.Minute)
+		equal(r, "a handler is abandoned", feed.HasAbandoned(), true)
+		close(thaw)
+		equal(r, "its checkpoint is refused", <-saved != nil, true)
+		pass(0)
+		equal(r, "a handler is abandoned once it has returned", feed.HasAbandoned(), false)
+		equal(r, "the history", r.history(id), "1:failed")
+		equal(r, "the checkpoint", string(r.get(id).Checkpoint), "")
+	})
 }

@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/errand/errand/shared/internal/backoff"
 	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
-	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -34,14 +34,14 @@ type Direct struct {
 	worker  *Worker
 	queue   string
 	backend *durable.Backend
-	engine  *tasks.Service
+	tasks   Tasks
 	runner  *pipelines.Runner
 	log     *slog.Logger
 	slots   *semaphore.Weighted
 }
 
 // NewDirect checks the worker and its queue. It does no I/O.
-func NewDirect(w *Worker, b *durable.Backend, e *tasks.Service, p *pipelines.Service) (*Direct, error) {
+func NewDirect(w *Worker, b *durable.Backend, t Tasks, p *pipelines.Service) (*Direct, error) {
 	queue := w.settings.Queue
 	if _, err := b.Queue(queue); err != nil {
 		return nil, fmt.Errorf("the worker's queue: %w", err)
@@ -50,14 +50,14 @@ func NewDirect(w *Worker, b *durable.Backend, e *tasks.Service, p *pipelines.Ser
 		return nil, err
 	}
 	return &Direct{
-		worker: w, queue: queue, backend: b, engine: e,
+		worker: w, queue: queue, backend: b, tasks: t,
 		runner: pipelines.NewRunner(p, w.functions),
 		log:    cmp.Or(w.settings.Log, b.Log),
 		slots:  semaphore.NewWeighted(int64(w.settings.Concurrency)),
 	}, nil
 }
 
-// Handle deals with a batch that something else received, and returns before
+// Handle deals with a batch that Lambda received, and returns before
 // ctx's deadline. It returns the receipts of the messages that must come back.
 func (d *Direct) Handle(ctx context.Context, deliveries []port.Delivery) (failed []string) {
 	accepted := make([]bool, len(deliveries))
@@ -87,6 +87,13 @@ func (d *Direct) Handle(ctx context.Context, deliveries []port.Delivery) (failed
 	return failed
 }
 
+// HasAbandoned reports whether a handler still runs that ignored the end of its attempt. Go cannot
+// stop it, so a process that is about to be frozen must exit, or the handler would carry on at the thaw.
+func (d *Direct) HasAbandoned() bool { return d.worker.abandoned.Load() > 0 }
+
+// stopsAtKey is the context key of the time at which the worker is going to stop, if that is known.
+type stopsAtKey struct{}
+
 // stopBeforeDeadline makes a graceful stop just before a deadline would end a handler's context.
 func stopBeforeDeadline(parent context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := context.WithCancel(parent)
@@ -94,8 +101,9 @@ func stopBeforeDeadline(parent context.Context) (context.Context, context.Cancel
 	if !set {
 		return ctx, stop
 	}
-	timer := time.AfterFunc(time.Until(deadline)-handlerMargin-time.Second, stop)
-	return ctx, func() {
+	stopsAt := deadline.Add(-handlerMargin - time.Second)
+	timer := time.AfterFunc(time.Until(stopsAt), stop)
+	return context.WithValue(ctx, stopsAtKey{}, stopsAt), func() {
 		timer.Stop()
 		stop()
 	}
@@ -108,12 +116,13 @@ func (d *Direct) Poll(ctx context.Context) {
 	var running sync.WaitGroup
 	for range 1 + d.worker.settings.Concurrency/slotsPerReceiver {
 		running.Go(func() {
-			for pause := (backoff{}); ctx.Err() == nil; {
+			for failures := 0; ctx.Err() == nil; {
 				if err := d.receive(ctx, &running); err == nil {
-					pause = backoff{}
+					failures = 0
 				} else if ctx.Err() == nil {
 					d.log.ErrorContext(ctx, "receiving failed", "queue", d.queue, "error", err)
-					pause.wait(ctx)
+					failures++
+					_ = backoff.Sleep(ctx, retryBackoff.Jittered(failures))
 				}
 			}
 		})
@@ -136,6 +145,7 @@ func (d *Direct) receive(ctx context.Context, running *sync.WaitGroup) error {
 	if err := d.slots.Acquire(ctx, 1); err != nil {
 		return err
 	}
+	d.worker.awaitUsefulClaim(ctx)
 	free := 1
 	for free < port.MaxReceive && d.slots.TryAcquire(1) {
 		free++
@@ -161,6 +171,8 @@ func (d *Direct) receive(ctx context.Context, running *sync.WaitGroup) error {
 
 // handle calls accepted once the message is no longer needed, and then does its work.
 func (d *Direct) handle(ctx context.Context, delivery port.Delivery, accepted func()) {
+	d.worker.OnBusy(1)
+	defer d.worker.OnBusy(-1)
 	work, err := d.accept(ctx, delivery)
 	if err != nil {
 		d.log.ErrorContext(ctx, "a message is left to come back", "queue", d.queue, "error", err)
@@ -172,6 +184,7 @@ func (d *Direct) handle(ctx context.Context, delivery port.Delivery, accepted fu
 	}
 }
 
+// accept claims the work that a message offers. work is nil if there is nothing to do.
 func (d *Direct) accept(ctx context.Context, delivery port.Delivery) (work func(context.Context), err error) {
 	// A claim that a stop cut short could land unseen, and spend an attempt.
 	patience := acceptTimeout
@@ -196,13 +209,14 @@ func (d *Direct) accept(ctx context.Context, delivery port.Delivery) (work func(
 	if frame.Labels[task.LabelPipeline] != "" {
 		return d.runner.Accept(ctx, d.queue, frame)
 	}
-	claimed, err := d.engine.Accept(ctx, d.queue, frame, d.worker.has)
+	claimed, err := d.tasks.Accept(ctx, d.queue, frame, d.worker.has)
 	if claimed == nil {
 		return nil, err
 	}
 	return func(ctx context.Context) {
 		ctx, end := d.backend.Tracer.Continue(ctx, claimed.Trace, claimed.Dispatch.ActivityType)
-		switch kind := d.worker.Run(ctx, &claimed.Claim, directLine{d.engine, claimed}, d.log); kind {
+		attempt := &Attempt{Claim: &claimed.Claim, Line: directLine{d.tasks, claimed}, Log: d.log, Now: d.backend.Now}
+		switch kind := d.worker.run(ctx, attempt); kind {
 		case task.OutcomeFailed, task.OutcomeLost:
 			end(errors.New("the attempt ended as " + string(kind)))
 		default:

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/errand/errand/shared/internal/backoff"
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/tasks"
@@ -82,41 +83,53 @@ func TestAHandlersContextEndsBeforeTheFunctionDoesAndEvenAHungOneIsSettled(t *te
 }
 
 func TestAnAttemptThatWaitedForASlotIsNotSpentWhenTheFunctionEnds(t *testing.T) {
-	tracked(t, func(r *rig) {
-		first, second := r.submit(`1`, 1, time.Minute), r.submit(`2`, 1, time.Minute)
-		feed := r.feed(1, func(ctx context.Context, _ *executor.Attempt) task.Outcome {
-			select {
-			case <-time.After(40 * time.Second):
+	for maxAttempts, wantStarts := range map[int]int{1: 2, 2: 3} {
+		tracked(t, func(r *rig) {
+			first, second := r.submit(`1`, 1, time.Minute), r.submit(`2`, maxAttempts, time.Minute)
+			starts := 0
+			feed := r.feed(1, func(ctx context.Context, _ *executor.Attempt) task.Outcome {
+				starts++
+				if err := backoff.Sleep(ctx, 40*time.Second); err != nil {
+					return executor.Failure(err)
+				}
 				return success
-			case <-ctx.Done():
-				return executor.Failure(ctx.Err())
+			})
+			for range 2 {
+				equal(r, "the records to come back", r.invoke(feed, r.batch(), 70*time.Second), "")
 			}
+			equal(r, "the first task", r.history(first), "1:succeeded")
+			equal(r, "the second task", r.history(second), "1:snoozed 1:succeeded")
+			equal(r, "the handler's starts", starts, wantStarts)
 		})
-		for range 2 {
-			equal(r, "the records to come back", r.invoke(feed, r.batch(), 70*time.Second), "")
-		}
-		equal(r, "the first task", r.history(first), "1:succeeded")
-		equal(r, "the second task", r.history(second), "1:snoozed 1:succeeded")
-	})
+	}
 }
 
-// engineLine stands in for HTTP, which cannot run on synctest's clock.
-type engineLine struct {
+// serviceLine stands in for HTTP, which cannot run on synctest's clock.
+type serviceLine struct {
 	service *tasks.Service
 	lease   tasks.Lease
 }
 
-func (l engineLine) Heartbeat(ctx context.Context, checkpoint json.RawMessage) error {
+func (l serviceLine) Heartbeat(ctx context.Context, checkpoint json.RawMessage) error {
 	return l.service.Heartbeat(ctx, l.lease, checkpoint)
 }
 
-func (l engineLine) Settle(ctx context.Context, outcome task.Outcome) error {
+func (l serviceLine) Settle(ctx context.Context, outcome task.Outcome) error {
 	return l.service.Settle(ctx, l.lease, outcome)
 }
 
-func (engineLine) Members(context.Context) iter.Seq2[task.Member, error] { return nil }
+func (serviceLine) Members(context.Context) iter.Seq2[task.Member, error] { return nil }
 
-func (engineLine) Watch() (<-chan struct{}, func()) { return nil, func() {} }
+func (serviceLine) Watch() (<-chan struct{}, func()) { return nil, func() {} }
+
+func (r *rig) claim(ctx context.Context, wait time.Duration) (*task.Claim, executor.Line, error) {
+	claim, err := r.service.Poll(ctx, "q", wait, nil)
+	if claim == nil {
+		return nil, nil, err
+	}
+	lease, err := tasks.ParseLease(claim.Lease)
+	return claim, serviceLine{r.service, lease}, err
+}
 
 func TestARemoteWorkerHoldsOneRequestWhenIdleOutlastsAnOutageAndEndsWhenRefused(t *testing.T) {
 	tracked(t, func(r *rig) {
@@ -128,12 +141,7 @@ func TestARemoteWorkerHoldsOneRequestWhenIdleOutlastsAnOutageAndEndsWhenRefused(
 			}
 			held.Add(1)
 			defer held.Add(-1)
-			claim, err := r.service.Poll(ctx, "q", wait, nil)
-			if claim == nil {
-				return nil, nil, err
-			}
-			lease, err := tasks.ParseLease(claim.Lease)
-			return claim, engineLine{r.service, lease}, err
+			return r.claim(ctx, wait)
 		}
 		w := r.worker(4, func(ctx context.Context, _ *executor.Attempt) task.Outcome {
 			running.Add(1)
@@ -147,7 +155,7 @@ func TestARemoteWorkerHoldsOneRequestWhenIdleOutlastsAnOutageAndEndsWhenRefused(
 
 		trouble.Store(&errBroken)
 		pass(time.Minute)
-		id := r.submit(`0`, 1, time.Hour)
+		id := r.submit(`0`, 2, time.Hour)
 		r.submit(`1`, 1, time.Hour)
 		trouble.Store(nil)
 		pass(time.Minute)

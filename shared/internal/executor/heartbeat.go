@@ -1,36 +1,47 @@
 package executor
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
+	"log/slog"
 	"time"
 
-	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
 
 const (
 	beatsPerWindow = 4
-	// saveTimeout bounds a beat that the ticker did not ask for.
-	saveTimeout = 10 * time.Second
+	// callTimeout bounds a call under a lease, where the heartbeat window does not.
+	callTimeout = 10 * time.Second
 )
 
-func (a *Attempt) window() time.Duration {
-	return time.Duration(a.Claim.Dispatch.HeartbeatWindowMS) * time.Millisecond
+var errUnreachable = errors.New("the service could not be reached for a whole heartbeat window")
+
+// heartbeat keeps one lease alive, whether an attempt or a pipeline's runner holds it.
+type heartbeat struct {
+	// window is how long the holder may be silent. If it is zero, no regular beats are needed.
+	window time.Duration
+	send   func(context.Context) error
+	// lost ends the holder's work. Its cause is task.ErrLeaseLost or errUnreachable.
+	lost func(cause error)
+	log  *slog.Logger
+
+	// silence calls lost unless beats put it off, because by then the sweeper may have given the work to another worker.
+	silence *time.Timer
+	// sending holds a token during a beat, so that an older checkpoint cannot overtake a newer one.
+	sending chan struct{}
 }
 
-// keepAlive beats each quarter window, and when changed receives, until stop.
-func (a *Attempt) keepAlive(changed <-chan struct{}) (stop func()) {
-	ctx, cancel := context.WithCancel(a.calls)
-	timeout := saveTimeout
+// start beats four times a window, and whenever early receives, until stop is called.
+func (h *heartbeat) start(ctx context.Context, early <-chan struct{}) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	h.sending = make(chan struct{}, 1)
+	timeout := callTimeout
 	var ticks <-chan time.Time
-	if window := a.window(); window > 0 {
-		timeout = window / beatsPerWindow
+	if h.window > 0 {
+		timeout = h.window / beatsPerWindow
 		ticks = time.Tick(timeout)
-		// By then the sweeper may have given the task to another worker.
-		a.silence = time.AfterFunc(window, func() { a.cancel(errUnheard) })
+		h.silence = time.AfterFunc(h.window, func() { h.lost(errUnreachable) })
 	}
 	done := make(chan struct{})
 	go func() {
@@ -40,75 +51,38 @@ func (a *Attempt) keepAlive(changed <-chan struct{}) (stop func()) {
 			case <-ctx.Done():
 				return
 			case <-ticks:
-			case <-changed:
+			case <-early:
 			}
-			err := a.beat(ctx, timeout)
+			err := h.beat(ctx, timeout)
 			if errors.Is(err, task.ErrLeaseLost) {
 				return
 			}
 			if err != nil && ctx.Err() == nil {
-				a.Log.WarnContext(ctx, "a heartbeat failed", "error", err)
+				h.log.WarnContext(ctx, "a heartbeat failed", "error", err)
 			}
 		}
 	}()
 	return func() {
 		cancel()
 		<-done
-		if a.silence != nil {
-			a.silence.Stop()
+		if h.silence != nil {
+			h.silence.Stop()
 		}
 	}
 }
 
-// beat carries the checkpoint if that is not saved yet. Beats go one at a time,
-// so that an older checkpoint cannot overtake a newer one.
-func (a *Attempt) beat(ctx context.Context, timeout time.Duration) error {
-	a.beating.Lock()
-	defer a.beating.Unlock()
+// beat sends one heartbeat. It may be called from any goroutine after start.
+func (h *heartbeat) beat(ctx context.Context, timeout time.Duration) error {
+	h.sending <- struct{}{}
+	defer func() { <-h.sending }()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	checkpoint, sent := a.unsavedCheckpoint(), time.Now()
-	err := a.Line.Heartbeat(ctx, checkpoint)
+	sent := time.Now()
+	err := h.send(ctx)
 	if errors.Is(err, task.ErrLeaseLost) {
-		a.cancel(err)
+		h.lost(err)
+	} else if err == nil && h.silence != nil {
+		h.silence.Reset(h.window - time.Since(sent))
 	}
-	if err != nil {
-		return err
-	}
-	if a.silence != nil {
-		a.silence.Reset(a.window() - time.Since(sent))
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.unsaved = a.unsaved && !bytes.Equal(checkpoint, a.checkpoint)
-	return nil
-}
-
-func (a *Attempt) unsavedCheckpoint() json.RawMessage {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !a.unsaved {
-		return nil
-	}
-	return a.checkpoint
-}
-
-// Checkpoint returns the latest checkpoint, or nil if there is none.
-func (a *Attempt) Checkpoint() json.RawMessage {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.checkpoint
-}
-
-// SaveCheckpoint stores a checkpoint, even while the worker is stopping. After
-// a fault it stays pending, and goes with the next beat or with the outcome.
-func (a *Attempt) SaveCheckpoint(checkpoint json.RawMessage) error {
-	checkpoint, err := request.Checkpoint(checkpoint)
-	if err != nil {
-		return err
-	}
-	a.mu.Lock()
-	a.checkpoint, a.unsaved = checkpoint, true
-	a.mu.Unlock()
-	return persist(a.calls, saveTimeout, func() error { return a.beat(a.calls, saveTimeout) })
+	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/errand/errand/shared/internal/backoff"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -45,7 +46,7 @@ type remote struct {
 	worker *Worker
 	claim  Claimer
 	log    *slog.Logger
-	// waiting lets one idle slot at a time hold a request, which on AWS holds a function.
+	// waiting lets one idle slot at a time hold a request, because on AWS each open request occupies a Lambda function.
 	waiting chan struct{}
 }
 
@@ -56,8 +57,8 @@ func (r *remote) serveSlot(ctx context.Context) error {
 			return err
 		}
 		for claim != nil {
-			r.worker.Run(ctx, claim, line, r.log)
-			if ctx.Err() != nil {
+			r.worker.run(ctx, &Attempt{Claim: claim, Line: line, Log: r.log, Now: time.Now})
+			if r.worker.awaitUsefulClaim(ctx); ctx.Err() != nil {
 				return nil
 			}
 			// If this fails, awaitClaim meets the same fault and reports it.
@@ -73,19 +74,22 @@ func (r *remote) awaitClaim(ctx context.Context) (*task.Claim, Line, error) {
 		defer func() { <-r.waiting }()
 	case <-ctx.Done():
 	}
-	for pause := (backoff{}); ctx.Err() == nil; {
+	for failures := 0; ; {
+		if r.worker.awaitUsefulClaim(ctx); ctx.Err() != nil {
+			return nil, nil, nil
+		}
 		claim, line, err := r.claimOnce(ctx, remoteWait)
 		switch {
 		case claim != nil || isRefusal(err):
 			return claim, line, err
 		case err != nil && ctx.Err() == nil:
 			r.log.WarnContext(ctx, "claiming failed, and will be tried again", "error", err)
-			pause.wait(ctx)
+			failures++
+			_ = backoff.Sleep(ctx, retryBackoff.Jittered(failures))
 		default:
-			pause = backoff{}
+			failures = 0
 		}
 	}
-	return nil, nil, nil
 }
 
 func (r *remote) claimOnce(ctx context.Context, wait time.Duration) (*task.Claim, Line, error) {

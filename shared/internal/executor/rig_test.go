@@ -96,6 +96,10 @@ func (r *rig) worker(concurrency int, handler executor.Handler) *executor.Worker
 }
 
 func (r *rig) feed(concurrency int, handler executor.Handler) *executor.Direct {
+	return r.direct(r.worker(concurrency, handler))
+}
+
+func (r *rig) direct(w *executor.Worker) *executor.Direct {
 	config := r.config
 	config.Ports = porttest.Intercept(config.Ports, func(_ context.Context, call porttest.Call, do func() error) error {
 		if call.Op == porttest.OpPut && r.failPuts.Add(-1) >= 0 {
@@ -104,7 +108,7 @@ func (r *rig) feed(concurrency int, handler executor.Handler) *executor.Direct {
 		return do()
 	})
 	b := durable.New(config)
-	feed, err := executor.NewDirect(r.worker(concurrency, handler), b, tasks.New(b), pipelines.New(b))
+	feed, err := executor.NewDirect(w, b, tasks.New(b), pipelines.New(b))
 	r.ok(err)
 	return feed
 }
@@ -125,6 +129,11 @@ func (r *rig) poll(concurrency int, handler executor.Handler) (stop func()) {
 }
 
 func (r *rig) submit(data string, maxAttempts int, timeout time.Duration) string {
+	r.t.Helper()
+	return r.submitTo(program, data, maxAttempts, timeout)
+}
+
+func (r *rig) submitTo(program task.Program, data string, maxAttempts int, timeout time.Duration) string {
 	r.t.Helper()
 	made, _, err := r.service.Submit(r.t.Context(), &task.SubmitTask{
 		TenantID: "t", Namespace: "n", Queue: "q", Program: program, Data: json.RawMessage(data),

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
+	"github.com/errand/errand/shared/internal/backoff"
 	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
@@ -17,16 +17,16 @@ const (
 	settleTimeout = 5 * time.Minute
 	// stopSettleTimeout is how long a stop waits for an outcome to be recorded.
 	stopSettleTimeout = 10 * time.Second
-
-	firstPause = 100 * time.Millisecond
-	lastPause  = 5 * time.Second
 )
 
-// settle records an outcome, or the failure that it cannot be recorded. Beats go on meanwhile.
-func (a *Attempt) settle(feed context.Context, outcome task.Outcome) task.OutcomeKind {
+// retryBackoff spaces out the repeats of a call to the service that fails.
+var retryBackoff = backoff.Policy{First: 100 * time.Millisecond, Max: 5 * time.Second}
+
+// settle records an outcome, or a failure if the service refuses the outcome. Heartbeats go on meanwhile.
+func (a *Attempt) settle(worker context.Context, outcome task.Outcome) task.OutcomeKind {
 	ctx, cancel := context.WithTimeout(a.calls, settleTimeout)
 	defer cancel()
-	defer context.AfterFunc(feed, func() { time.AfterFunc(stopSettleTimeout, cancel) })()
+	defer context.AfterFunc(worker, func() { time.AfterFunc(stopSettleTimeout, cancel) })()
 
 	err := a.record(ctx, outcome)
 	if isRefusal(err) && !errors.Is(err, task.ErrLeaseLost) && !isAccessProblem(err) {
@@ -47,13 +47,14 @@ func (a *Attempt) settle(feed context.Context, outcome task.Outcome) task.Outcom
 }
 
 func (a *Attempt) record(ctx context.Context, outcome task.Outcome) error {
-	if outcome.Checkpoint == nil && outcome.Kind != task.OutcomeSucceeded && outcome.Kind != task.OutcomeContinued {
-		outcome.Checkpoint = a.unsavedCheckpoint()
+	keepsCheckpoint := outcome.Kind != task.OutcomeSucceeded && outcome.Kind != task.OutcomeContinued
+	if unsaved := a.unsaved.Load(); unsaved != nil && keepsCheckpoint && outcome.Checkpoint == nil {
+		outcome.Checkpoint = *unsaved
 	}
 	if err := request.CheckOutcome(&outcome); err != nil {
 		return err
 	}
-	return persist(ctx, settleTimeout, func() error { return a.Line.Settle(ctx, outcome) })
+	return retry(ctx, settleTimeout, func() error { return a.Line.Settle(ctx, outcome) })
 }
 
 // isRefusal reports an answer that asking again cannot change.
@@ -66,26 +67,14 @@ func isAccessProblem(err error) bool {
 	return errors.Is(err, task.ErrUnauthenticated) || errors.Is(err, task.ErrForbidden)
 }
 
-// persist repeats a call until it succeeds or is refused, or patience or ctx ends.
-func persist(ctx context.Context, patience time.Duration, call func() error) error {
+// retry repeats a call until it succeeds or is refused, or patience or ctx ends. It adds
+// no jitter: attempts end at different times anyway, and the simulation must replay.
+func retry(ctx context.Context, patience time.Duration, call func() error) error {
 	end := time.Now().Add(patience)
-	for pause := (backoff{}); ; {
-		if err := call(); err == nil || isRefusal(err) || time.Now().After(end) || !pause.wait(ctx) {
+	for failures := 1; ; failures++ {
+		err := call()
+		if err == nil || isRefusal(err) || time.Now().After(end) || backoff.Sleep(ctx, retryBackoff.Delay(failures)) != nil {
 			return err
 		}
-	}
-}
-
-// backoff is pauses that double, with jitter. The zero value starts with the shortest.
-type backoff struct{ last time.Duration }
-
-// wait reports false if ctx ended first.
-func (b *backoff) wait(ctx context.Context) bool {
-	b.last = min(max(2*b.last, firstPause), lastPause)
-	select {
-	case <-time.After(b.last/2 + rand.N(b.last/2)):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -1,5 +1,5 @@
-// Package executor is the worker runtime. Whichever feed a claim came from, it
-// runs the handler, keeps the lease alive and records the outcome.
+// Package executor is the worker runtime. It gets work from the queues (Direct) or over HTTP
+// (PollRemote), runs the handler, keeps the lease alive and records the outcome.
 package executor
 
 import (
@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/task"
@@ -28,18 +29,26 @@ type Settings struct {
 	Log         *slog.Logger
 }
 
-// Worker is a set of handlers. It must not change once it serves a feed.
+// Worker is a set of handlers. It must not change once it has started.
 type Worker struct {
+	// OnBusy is called with 1 when the worker takes up a queue message, and with -1 when the message's work is over.
+	OnBusy func(delta int)
+	// NeverSlow keeps claims at full speed however attempts fail. It suits tests whose clock stands still.
+	NeverSlow bool
+
 	settings  Settings
 	handlers  map[task.Program]Handler
 	fallback  Handler
 	functions []process.Function
+	slowdown  *slowdown
+	// abandoned counts the handlers that still run though their attempts are over.
+	abandoned atomic.Int64
 }
 
 // NewWorker returns a worker with no handlers.
 func NewWorker(settings Settings) *Worker {
 	settings.Concurrency = cmp.Or(settings.Concurrency, defaultConcurrency)
-	return &Worker{settings: settings, handlers: map[task.Program]Handler{}}
+	return &Worker{OnBusy: func(int) {}, settings: settings, handlers: map[task.Program]Handler{}, slowdown: newSlowdown()}
 }
 
 // Settings returns the worker's settings, with its concurrency filled in.
