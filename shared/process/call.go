@@ -104,6 +104,13 @@ func (c *Call[In, Out]) result() Result {
 	return Result{Rows: slices.Clip(c.rows), Mutation: c.mutation, Timers: slices.Clip(c.timers)}
 }
 
+// DecodeRow reads an output row into a struct such as the Out of New. Use it in place
+// of json.Unmarshal, which cannot read a row's integer microseconds into a time.Time.
+func DecodeRow[T any](row json.RawMessage) (decoded T, err error) {
+	err = jsonv2.Unmarshal(row, &decoded, timesAsMicroseconds, jsonv2.MatchCaseInsensitiveNames(true))
+	return decoded, err
+}
+
 var timesAsMicroseconds = jsonv2.JoinOptions(
 	jsonv2.WithMarshalers(jsonv2.MarshalToFunc(func(encoder *jsontext.Encoder, t *time.Time) error {
 		us, err := microseconds(*t)

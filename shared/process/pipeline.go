@@ -101,7 +101,13 @@ type Batch struct {
 	WatermarkUS *int64 `json:"watermark_us,omitzero"`
 	// LatenessUS raises it after each row, to that row's time less this much.
 	LatenessUS *int64 `json:"lateness_us,omitzero"`
+	// AllowJumps lets a row make the watermark jump into the future through LatenessUS.
+	// Without it such a row refuses the batch, since it would make every later row late.
+	AllowJumps bool `json:"allow_jumps,omitzero"`
 }
+
+// InFuture reports whether an event time is more than a day after now, which no wrong time zone explains.
+func InFuture(timeUS int64, now time.Time) bool { return timeUS > now.Add(24*time.Hour).UnixMicro() }
 
 // Receipt is the reply to an accepted batch.
 type Receipt struct {
@@ -118,7 +124,7 @@ type Receipt struct {
 
 // Output is a page of GET /v1/pipelines/{id}/output.
 type Output struct {
-	// Items are output rows in commit order.
+	// Items are output rows in commit order. DecodeRow reads one into a struct.
 	Items []json.RawMessage `json:"items"`
 	// NextCursor is never empty. Items is empty only if nothing follows it yet.
 	NextCursor string `json:"next_cursor"`

@@ -13,7 +13,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
-	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/wire/row"
 	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/task"
@@ -26,7 +26,7 @@ type manifestRef struct {
 	Unknown jsontext.Value `json:",embed"`
 }
 
-// binding is a manifest, ready for use. It is never changed.
+// binding is a decoded manifest with its hash and its row codec. It is never changed.
 type binding struct {
 	*process.ProcessFunctionDescriptor
 	manifest []byte
@@ -46,11 +46,11 @@ func newBinding(manifest []byte) (*binding, error) {
 	return &binding{ProcessFunctionDescriptor: d, manifest: manifest, sha256: hex.EncodeToString(sum[:]), codec: row.Compile(d)}, nil
 }
 
-// deployable reads the manifest of a request.
+// deployable reads a request's manifest, and refuses a runtime that Errand cannot run.
 func deployable(manifest []byte) (*binding, error) {
 	b, err := newBinding(manifest)
 	if err != nil {
-		return nil, under("/manifest", err)
+		return nil, pointUnder("/manifest", err)
 	}
 	if b.Runtime != process.RuntimeGo && b.Runtime != process.RuntimePython {
 		return nil, task.ErrInvalidInput.Problemf("the runtime %s cannot be deployed: only %s and %s run here",
@@ -59,8 +59,8 @@ func deployable(manifest []byte) (*binding, error) {
 	return b, nil
 }
 
-// under moves a problem's pointer below prefix.
-func under(prefix string, err error) error {
+// pointUnder puts prefix before the JSON pointer of a problem. Other errors pass through.
+func pointUnder(prefix string, err error) error {
 	if problem, ok := errors.AsType[*task.Problem](err); ok {
 		return problem.At(prefix)
 	}
@@ -83,10 +83,21 @@ func (s *Service) binding(ctx context.Context, h *head, ref manifestRef) (*bindi
 	return b, nil
 }
 
-// bind makes b the pipeline's manifest, and returns the write that must go with the head's.
-func (s *Service) bind(h *head, b *binding, now rules.Time) (port.Write, error) {
+// findBound returns a pipeline in scope with its current manifest.
+func (s *Service) findBound(ctx context.Context, scope Scope, id string) (*head, *binding, error) {
+	h, err := s.find(ctx, scope, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	b, err := s.binding(ctx, h, h.Manifest)
+	return h, b, err
+}
+
+// bind makes b the pipeline's manifest. It returns the change that writes the head together with the new log entry.
+func (s *Service) bind(h *head, b *binding) (record.Change, error) {
 	h.Manifest.Number, h.Manifest.SHA256 = h.Manifest.Number+1, b.sha256
-	return s.insert(h, logManifests, h.Manifest.Number, entry{Inline: b.manifest}, now)
+	write, err := s.insert(h, logManifests, h.Manifest.Number, entry{Inline: b.manifest}, s.now())
+	return record.Change{Write: true, With: []port.Write{write}}, err
 }
 
 // servedBy reports whether a worker's function is the code that the manifest names.
@@ -96,9 +107,14 @@ func (b *binding) servedBy(f process.Function) bool {
 		(b.PythonEnvironment == nil || reflect.DeepEqual(d.PythonEnvironment, b.PythonEnvironment))
 }
 
+// code identifies the function's code on one queue, for Backend.NoteProgram. It covers what servedBy compares.
+func (b *binding) code(queue string) string {
+	return durable.Digest(queue, string(b.Runtime), b.FunctionID, b.ImplementationDigest, fmt.Sprint(b.PythonEnvironment))
+}
+
 // checkUpgrade refuses a manifest under which stored batches, state or timers would mean something else.
 func (b *binding) checkUpgrade(next *binding) error {
-	for _, member := range []struct {
+	for _, field := range []struct {
 		name string
 		same bool
 	}{
@@ -111,9 +127,9 @@ func (b *binding) checkUpgrade(next *binding) error {
 		{"output_event_time_column", next.OutputEventTimeColumn == b.OutputEventTimeColumn},
 		{"value_state_name", next.ValueStateName == b.ValueStateName},
 	} {
-		if !member.same {
+		if !field.same {
 			return task.ErrConflict.Problemf("an upgrade cannot change %s; create a pipeline under another pipeline_state_id",
-				member.name).At("/manifest/" + member.name)
+				field.name).At("/manifest/" + field.name)
 		}
 	}
 	for _, name := range b.TimerNames {

@@ -10,17 +10,10 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-const (
-	// maxTailEntries bounds the changes that recovery reads after the snapshot.
-	maxTailEntries = 64
-	// maxRetries is how often a replay_safe handler, or a missing entry, is tried again, after delays that double.
-	maxRetries      = 3
-	firstRetryDelay = 500 * time.Millisecond
-	// faultDelay is the pause after the ports have failed a runner.
-	faultDelay = 5 * time.Second
-)
+// maxTailEntries bounds the entries of changes that a new runner reads after the snapshot.
+const maxTailEntries = 64
 
-// addition is a body on its way into a log.
+// addition is an entry that a commit adds to a log.
 type addition struct {
 	log    string
 	number uint64
@@ -30,10 +23,10 @@ type addition struct {
 
 // commit makes state, timers, output and position durable in one transaction
 // with the head, if the lease still holds. decide says what becomes of the lease.
-func (r *Run) commit(ctx context.Context, decide func(*head) change) error {
+func (r *Run) commit(ctx context.Context, decide func(*head, record.Moment) record.Change) error {
 	progressed := r.progressed()
 	next, additions := r.collect()
-	// What was collected is gone from the machine, so it is of no use unless this succeeds.
+	// collect has emptied the machine, so the machine must not be used again unless this commit succeeds.
 	machine := r.machine
 	r.machine = nil
 	err := r.backend.Each(ctx, len(additions), func(i int) (err error) {
@@ -44,34 +37,34 @@ func (r *Run) commit(ctx context.Context, decide func(*head) change) error {
 	if err != nil {
 		return err
 	}
-	h, err := r.update(ctx, r.id, func(h *head) (change, error) {
+	c, err := r.heads.Change(ctx, headKey(r.id), func(h *head, _ bool) (record.Change, error) {
 		switch {
 		case !h.heldBy(r.leaseID):
-			return change{}, task.ErrLeaseLost
+			return record.Change{}, task.ErrLeaseLost
 		case machine == nil:
-			return decide(h), nil
+			return decide(h, r.backend.Moment()), nil
 		case h.Progress.Commits == next.Commits:
-			return change{}, nil
+			return record.Change{}, nil // An earlier try of this write succeeded unseen.
 		}
-		entries, err := r.record(h, next, additions)
+		entries, err := r.enter(h, next, additions)
 		if progressed {
 			h.Failures, h.Losses, h.Skip = 0, 0, false
 		}
-		c := decide(h)
-		c.also = entries
-		return c, err
+		return decide(h, r.backend.Moment()).And(record.Change{With: entries}), err
 	})
 	if err != nil {
 		return err
 	}
-	r.backend.Notify(headKey(r.id))
+	h := c.Value
+	r.backend.Notify(c.Key)
 	if r.head, r.skipped = h, false; machine == nil {
 		return nil
 	}
 	if r.committed = machine.Applied(); h.heldBy(r.leaseID) {
 		r.machine = machine
+		r.noteFunction(ctx)
 	} else {
-		r.idle.put(shelved{runID: h.RunID, changes: h.Changes.Last, state: r.state})
+		r.states.put(cachedState{runID: h.RunID, changes: h.Changes.Last, state: r.state})
 	}
 	return nil
 }
@@ -82,7 +75,7 @@ func (r *Run) collect() (next progress, additions []addition) {
 	if next = h.Progress; r.machine == nil {
 		return next, nil
 	}
-	// Retention relies on the output being in order of time, whatever the clocks.
+	// At never goes back, even if this clock is behind the last runner's, because trimming needs the output in order of time.
 	next.Commits, next.At = next.Commits+1, max(next.At, r.now())
 	next.Sequence, next.Position, next.Size = r.sequence, r.machine.Position(), r.state.Size()
 	if r.skipped {
@@ -96,7 +89,7 @@ func (r *Run) collect() (next progress, additions []addition) {
 		return next, additions
 	}
 	changes := addition{log: logChanges, number: h.Changes.Last + 1}
-	// A snapshot is due when the tail outweighs the last, so snapshots write no more than changes do.
+	// Take a snapshot once the changes since the last one are as large as it was. Snapshots then write no more bytes than changes do.
 	if next.TailBytes >= next.SnapshotBytes || changes.number-next.Snapshot > maxTailEntries {
 		changes.body = r.state.Snapshot()
 		next.Snapshot, next.SnapshotBytes, next.TailBytes = changes.number, len(changes.body), 0
@@ -107,10 +100,10 @@ func (r *Run) collect() (next progress, additions []addition) {
 	return next, append(additions, changes)
 }
 
-// record enters a commit in the head, and returns the writes of its entries.
-func (r *Run) record(h *head, next progress, additions []addition) (entries []port.Write, err error) {
+// enter puts a commit's progress in the head and renews the lease. It returns the writes of the new log entries.
+func (r *Run) enter(h *head, next progress, additions []addition) (entries []port.Write, err error) {
 	now := r.now()
-	h.Progress, h.TidyAt = next, earliest(h.TidyAt, now.Add(tidyEvery))
+	h.Progress, h.TrimAt = next, record.Earliest(h.TrimAt, now.Add(trimEvery))
 	h.Lease.Beat(now)
 	h.Lease.TimeoutAt = now.Add(stallTimeout)
 	entries = make([]port.Write, len(additions))
@@ -127,33 +120,3 @@ func (r *Run) record(h *head, next progress, additions []addition) (entries []po
 	return entries, nil
 }
 
-// proceed keeps the lease only while there is input. It decides on the head
-// that is being replaced, so no batch can slip in behind a release.
-func (r *Run) proceed(h *head, fault *machine.Fault) change {
-	switch m := r.moment(); {
-	case fault == nil && h.lag() > 0:
-		return change{head: h}
-	case fault == nil:
-		return h.release(m, 0)
-	case h.Failures < maxRetries && r.mayRetry(fault):
-		h.Failures++
-		return h.release(m, firstRetryDelay<<(h.Failures-1))
-	default:
-		return h.stop(m, fault)
-	}
-}
-
-func (r *Run) mayRetry(fault *machine.Fault) bool {
-	return fault.Code == process.HaltUnreadable || fault.Code == process.HaltHandlerFailed && r.binding.Determinism == process.ReplaySafe
-}
-
-func (r *Run) yield(h *head) change {
-	switch m := r.moment(); {
-	case r.faulted:
-		return h.release(m, faultDelay)
-	case r.overran:
-		return h.lose(m)
-	default:
-		return h.release(m, 0)
-	}
-}

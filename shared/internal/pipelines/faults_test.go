@@ -51,8 +51,7 @@ func TestWhileCallsFailBeforeAndAfterLandingTheOutputIsTheModels(t *testing.T) {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
 			if w.fault = nil; rng.IntN(2) == 0 {
-				w.now = w.now.Add(3 * time.Minute)
-				w.sweepHead()
+				w.sweepAfter(3 * time.Minute)
 			}
 		}
 		w.now = w.now.Add(7 * time.Hour)
@@ -85,7 +84,7 @@ func TestACommitWhoseReplyIsLostCountsOnceThoughABatchFollowsIt(t *testing.T) {
 		}
 		for more := true; more; {
 			var err error
-			more, err = run.Step(w.ctx)
+			more, err = run.ProcessNext(w.ctx)
 			w.check(err)
 		}
 		w.expect("a add absent", "b read absent", "a add 60")

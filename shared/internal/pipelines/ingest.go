@@ -10,7 +10,7 @@ import (
 	"github.com/errand/errand/shared/internal/pipelines/machine"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
-	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/wire/row"
 	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/task"
@@ -26,35 +26,35 @@ type IngestOptions struct {
 	DropLate bool
 }
 
-// receipt is the record of an idempotency key: with the batch itself, enough to give the first answer again.
+// receipt is stored for each idempotency key. Together with the repeated batch, it is enough to give the first answer again.
 type receipt struct {
 	Sequence    uint64            `json:"seq"`
 	BatchSHA256 []byte            `json:"sha"`
 	Manifest    manifestRef       `json:"manifest"`
 	Before      machine.Watermark `json:"before,omitzero"`
 	LatenessUS  *int64            `json:"lateness,omitzero"`
-	// Request tells the request that wrote this from its repeats.
+	// Request is the nonce of the request that wrote the receipt. It tells that request from its repeats.
 	Request   string     `json:"request"`
-	ExpiresAt rules.Time `json:"exp"`
+	ExpiresAt record.Time `json:"exp"`
 }
 
 func (r *receipt) place() durable.Placement { return durable.Placement{TTL: r.ExpiresAt.UTC()} }
 
-// ingestion is one batch on its way into the input log.
+// ingestion is one request to add a batch to the input log.
 type ingestion struct {
 	*Service
 	IngestOptions
+	sent    process.Batch
 	request string
-	// receipt has a Value if the key is known. Only a batch after the sequence seen can change that.
+	// receipt has a Value once the idempotency key is known to be used, by this request or another.
 	receipt durable.Stored[receipt]
-	seen    uint64
-	tries   int
 
 	manifest manifestRef
 	batch    *machine.Batch
-	encoded  []byte
 	sum      []byte
 	staged   entry
+	// futureRow is set if the batch is a single row in the future that must not set the first watermark.
+	futureRow bool
 }
 
 // Ingest appends a batch to a pipeline's input, whole or not at all.
@@ -63,40 +63,43 @@ func (s *Service) Ingest(ctx context.Context, scope Scope, id string, batch proc
 	if err != nil {
 		return process.Receipt{}, err
 	}
-	in := &ingestion{Service: s, IngestOptions: options, request: s.backend.NewNonce()}
-	// Without a key, a write of unknown fate could not be told from another sender's.
+	in := &ingestion{Service: s, IngestOptions: options, sent: batch, request: s.backend.NewNonce()}
+	// Every batch gets a key. After a write whose reply was lost, its receipt shows whether the batch was added.
 	in.IdempotencyKey = cmp.Or(in.IdempotencyKey, in.request)
-	if err := in.recall(ctx, h); err != nil {
+	if err := in.findReceipt(ctx, h); err != nil {
 		return process.Receipt{}, err
 	}
 	if err := in.check(ctx, h, batch); err != nil {
 		return process.Receipt{}, err
 	}
 	if in.receipt.Value != nil {
-		return in.answer(in.receipt.Value)
+		return in.answer()
 	}
-	in.encoded = in.batch.Encode()
-	// The upload is slow, so it comes before the turn at the head.
+	// The upload is slow, so do it before this request makes the process's other writers of the head wait.
 	if _, err := in.admit(ctx, h); err != nil {
 		return process.Receipt{}, err
 	}
-	var accepted *receipt
-	_, err = s.update(ctx, id, func(current *head) (c change, err error) {
-		if !current.isRun(h.RunID) {
-			return change{}, scope.admit(nil, id)
+	tries := 0
+	_, err = s.update(ctx, id, func(seen *head) (durable.Rule[head], error) {
+		if !seen.isRun(h.RunID) {
+			return nil, scope.require(nil, id)
 		}
-		c, accepted, err = in.append(ctx, current)
-		return c, err
+		if tries++; tries > 1 || seen.Input.Last != h.Input.Last {
+			if err := in.findReceipt(ctx, seen); err != nil || in.receipt.Value != nil {
+				return in.alreadyAdded, err
+			}
+		}
+		return in.prepareAppend(ctx, seen)
 	})
 	if err != nil {
 		return process.Receipt{}, err
 	}
-	return in.answer(accepted)
+	return in.answer()
 }
 
-// recall looks the key up. It reads after h was read, so a batch is never found late behind itself.
-func (in *ingestion) recall(ctx context.Context, h *head) (err error) {
-	in.seen = h.Input.Last
+// findReceipt looks up the idempotency key. Call it after reading h: if h counts an earlier copy
+// of this batch, the receipt is then found, and the batch is not refused as late by its own watermark.
+func (in *ingestion) findReceipt(ctx context.Context, h *head) (err error) {
 	in.receipt, err = in.receipts.Get(ctx, durable.KeyOf(kindReceipt, durable.Digest(h.RunID, in.IdempotencyKey)))
 	if r := in.receipt.Value; r != nil && r.ExpiresAt <= in.now() {
 		in.receipt.Value = nil
@@ -104,7 +107,7 @@ func (in *ingestion) recall(ctx context.Context, h *head) (err error) {
 	return err
 }
 
-// check reads the rows. A repeat is held to the limits that it first met.
+// check reads the rows by the manifest. A repeated batch is checked by the manifest that first accepted it.
 func (in *ingestion) check(ctx context.Context, h *head, batch process.Batch) error {
 	if in.manifest = h.Manifest; in.receipt.Value != nil {
 		in.manifest = in.receipt.Value.Manifest
@@ -121,7 +124,7 @@ func (in *ingestion) check(ctx context.Context, h *head, batch process.Batch) er
 	size, limit := int64(0), min(b.Limits.MaxInputBytes, maxInputBytes)
 	for i, raw := range batch.Rows {
 		if in.batch.Rows[i], err = b.codec.Input(raw); err != nil {
-			return under(rowPointer(i), err)
+			return pointUnder(rowPointer(i), err)
 		}
 		if size += int64(len(in.batch.Rows[i].JSON)); size > limit {
 			return task.ErrInvalidInput.Problemf("with this row the batch has %d canonical bytes, and max_input_bytes allows %d",
@@ -134,8 +137,20 @@ func (in *ingestion) check(ctx context.Context, h *head, batch process.Batch) er
 
 func rowPointer(index int) string { return "/rows/" + strconv.Itoa(index) }
 
-// admit readies the batch to be the next of h, and returns the watermark after it.
+// admit checks the batch's times against h's watermark, and stages it as h's next input. It returns the watermark after the batch.
 func (in *ingestion) admit(ctx context.Context, h *head) (after machine.Watermark, err error) {
+	in.batch.LatenessUS = in.sent.LatenessUS
+	futureRow := false
+	if now := in.backend.Now(); !in.sent.AllowJumps {
+		if i, jumps := in.batch.FirstJump(h.Watermark, now); jumps {
+			return after, task.ErrInvalidInput.Problemf("the row's time %s would move the watermark far into the future, and make later rows late; "+
+				"correct it, or set allow_jumps", time.UnixMicro(in.batch.Rows[i].TimeUS).UTC().Format(time.RFC3339)).At(rowPointer(i))
+		}
+		// One row cannot show whether it is a mistake or the start of a stream in the future. The next batch does.
+		if futureRow = !h.Watermark.Set && !h.SawFutureRow && len(in.batch.Rows) == 1 && in.batch.StartsInFuture(now); futureRow {
+			in.batch.LatenessUS = nil
+		}
+	}
 	after, late := in.batch.Admit(h.Watermark)
 	if len(late) > 0 && !in.DropLate {
 		first := late[0]
@@ -143,45 +158,45 @@ func (in *ingestion) admit(ctx context.Context, h *head) (after machine.Watermar
 			in.batch.Rows[first].TimeUS, in.batch.WatermarkAt(h.Watermark, first).US, len(late)).At(rowPointer(first))
 	}
 	input, sequence := h.log(logInput), h.Input.Last+1
-	if !strings.HasPrefix(in.staged.Blob, input.folder(sequence)) {
-		in.staged, err = in.stage(ctx, input, sequence, in.encoded)
+	if futureRow != in.futureRow || !strings.HasPrefix(in.staged.Blob, input.folder(sequence)) {
+		in.staged, err = in.stage(ctx, input, sequence, in.batch.Encode())
 	}
+	in.futureRow = futureRow
 	return after, err
 }
 
-// append is the rule that takes the batch in, unless its key shows that it is in already.
-func (in *ingestion) append(ctx context.Context, h *head) (change, *receipt, error) {
-	if in.tries++; in.tries > 1 || h.Input.Last != in.seen {
-		if err := in.recall(ctx, h); err != nil {
-			return change{}, nil, err
+// prepareAppend returns the rule that adds the batch and its receipt, provided that no other batch has been added since seen.
+func (in *ingestion) prepareAppend(ctx context.Context, seen *head) (durable.Rule[head], error) {
+	after, err := in.admit(ctx, seen)
+	runID, sequence := seen.RunID, seen.Input.Last+1
+	return func(h *head, _ bool) (record.Change, error) {
+		if !h.isRun(runID) || h.Input.Last+1 != sequence {
+			return record.Change{}, durable.ErrStale
 		}
-		if r := in.receipt.Value; r != nil {
-			// If this request's own write landed unseen, its message is still owed.
-			return change{send: r.Request == in.request && h.needsRunner()}, r, nil
+		m := in.backend.Moment()
+		in.receipt.Value = &receipt{
+			Sequence: sequence, BatchSHA256: in.sum, Manifest: in.manifest, Before: h.Watermark,
+			LatenessUS: in.batch.LatenessUS, Request: in.request, ExpiresAt: m.Now.Add(m.Retention),
 		}
-	}
-	after, err := in.admit(ctx, h)
-	if err != nil {
-		return change{}, nil, err
-	}
-	m := in.moment()
-	accepted := &receipt{
-		Sequence: h.Input.Last + 1, BatchSHA256: in.sum, Manifest: in.manifest, Before: h.Watermark,
-		LatenessUS: in.batch.LatenessUS,
-		Request:    in.request, ExpiresAt: m.Now.Add(m.Retention),
-	}
-	h.Input.Last, h.Watermark = accepted.Sequence, after
-	c := change{head: h}
-	if h.Due == 0 {
-		c = h.release(m, 0)
-	}
-	logged, logErr := in.insert(h, logInput, accepted.Sequence, in.staged, m.Now)
-	keyed, keyErr := in.receipts.Replace(in.receipt, accepted)
-	c.also = []port.Write{logged, keyed}
-	return c, accepted, cmp.Or(logErr, keyErr)
+		logged, logErr := in.insert(h, logInput, sequence, in.staged, m.Now)
+		keyed, keyErr := in.receipts.Replace(in.receipt, in.receipt.Value)
+		h.SawFutureRow = h.SawFutureRow || in.futureRow
+		return h.accept(m, after).And(record.Change{With: []port.Write{logged, keyed}}), cmp.Or(logErr, keyErr)
+	}, err
 }
 
-func (in *ingestion) answer(r *receipt) (process.Receipt, error) {
+// alreadyAdded is the rule for a batch whose receipt exists. If this request wrote the
+// receipt without seeing its write succeed, it has yet to send the message for a runner.
+func (in *ingestion) alreadyAdded(h *head, _ bool) (record.Change, error) {
+	if in.receipt.Value.Request != in.request || !h.needsRunner() {
+		return record.Change{}, nil
+	}
+	return record.Change{Effects: []record.Effect{{Kind: record.DispatchEffect}}}, nil
+}
+
+// answer builds the reply from the stored receipt, so that a repeat gets what the first request got.
+func (in *ingestion) answer() (process.Receipt, error) {
+	r := in.receipt.Value
 	if !bytes.Equal(r.BatchSHA256, in.sum) {
 		return process.Receipt{}, task.ErrIdempotencyConflict.Problemf("this Idempotency-Key was used for batch %d, which differs", r.Sequence)
 	}

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
-	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/internal/store/record"
 )
 
 // The names of a pipeline's logs, which are part of the stored format.
@@ -21,16 +22,24 @@ const (
 )
 
 const (
-	// maxInlineBytes is where a blob becomes cheaper than base64 in a transaction.
+	// maxInlineBytes is the largest body kept in the record. Above it, a blob costs less than base64 in a transaction.
 	maxInlineBytes = 3 << 10
 	// folderEntries is how many entries share a folder of blobs. Removing the folder
 	// after its last entry also removes the blobs of writes that never landed.
 	folderEntries = 256
 )
 
-// errGone reports an entry that the head counts and the store lacks. It may have been
-// trimmed since. The last may also be on its way: a read can see half of a transaction.
-var errGone = errors.New("an entry of the pipeline's log is missing")
+var (
+	// errMissing reports an entry or a blob that the head counts and the store lacks. It may have been trimmed since the head
+	// was read. A log's last entry may also not be visible yet, because a read can see half of a transaction.
+	errMissing = errors.New("an entry of the pipeline's log is missing")
+	errDamaged = errors.New("an entry of the pipeline's log is damaged")
+)
+
+// isUnreadable reports whether stored data is missing or damaged, as opposed to the store being out of reach.
+func isUnreadable(err error) bool {
+	return errors.Is(err, errMissing) || errors.Is(err, errDamaged) || errors.Is(err, durable.ErrUnreadable) || errors.Is(err, machine.ErrDamaged)
+}
 
 // extent says that a log has the entries after Trimmed, up to Last. They are numbered from 1.
 type extent struct {
@@ -41,12 +50,14 @@ type extent struct {
 
 // entry is one record of a log. It is never rewritten.
 type entry struct {
-	At rules.Time `json:"at"`
+	At record.Time `json:"at"`
 	// ManifestSHA256 names the manifest under which the entry was made.
 	ManifestSHA256 string `json:"manifest"`
-	// The body is in the blob of that name, if there is one.
+	// The body is in the blob with the key Blob if that is set, and otherwise in Inline.
 	Inline []byte `json:"body,omitzero"`
 	Blob   string `json:"blob,omitzero"`
+	// Hash is the XXH64 of the blob. It is zero in entries that format 1 code wrote.
+	Hash uint64 `json:"xxh64,omitzero"`
 }
 
 // log names one log of one run.
@@ -70,22 +81,23 @@ func (l log) folder(number uint64) string {
 	return fmt.Sprintf("%s%s/%d/", runFolder(l.runID), l.name, (number-1)/folderEntries)
 }
 
-// stage prepares body to be the entry of that number, or of another in its folder.
+// stage returns an entry for body, after uploading the body if it is large. The entry may be inserted
+// under this number, or under another whose blobs share its folder.
 func (s *Service) stage(ctx context.Context, l log, number uint64, body []byte) (entry, error) {
 	if len(body) <= maxInlineBytes {
 		return entry{Inline: body}, nil
 	}
 	blob := l.folder(number) + s.backend.NewNonce()
-	return entry{Blob: blob}, s.backend.Ports.Blobs.Put(ctx, blob, body)
+	return entry{Blob: blob, Hash: xxhash.Sum64(body)}, s.backend.Ports.Blobs.Put(ctx, blob, body)
 }
 
 // insert returns the write of a staged entry, to go with the write of h.
-func (s *Service) insert(h *head, name string, number uint64, e entry, at rules.Time) (port.Write, error) {
+func (s *Service) insert(h *head, name string, number uint64, e entry, at record.Time) (port.Write, error) {
 	e.At, e.ManifestSHA256 = at, h.Manifest.SHA256
 	return s.entries.Replace(durable.Stored[entry]{Key: h.log(name).key(number)}, &e)
 }
 
-// read returns every entry after one number, up to another, or errGone.
+// read returns every entry after one number, up to another, or errMissing.
 func (s *Service) read(ctx context.Context, l log, after, last uint64) ([]*entry, error) {
 	if after >= last {
 		return nil, nil
@@ -95,15 +107,11 @@ func (s *Service) read(ctx context.Context, l log, after, last uint64) ([]*entry
 		return nil, err
 	}
 	if uint64(len(records)) != last-after {
-		return nil, fmt.Errorf("%w: %s %d to %d", errGone, l.name, after+1, last)
+		return nil, fmt.Errorf("%w: %s %d to %d", errMissing, l.name, after+1, last)
 	}
-	return s.decode(records)
-}
-
-func (s *Service) decode(records []port.Record) ([]*entry, error) {
 	entries := make([]*entry, len(records))
-	for i, record := range records {
-		stored, err := s.entries.Decode(record)
+	for i, raw := range records {
+		stored, err := s.entries.Decode(raw)
 		if err != nil {
 			return nil, err
 		}
@@ -112,18 +120,22 @@ func (s *Service) decode(records []port.Record) ([]*entry, error) {
 	return entries, nil
 }
 
+// body returns an entry's content. A blob is checked against its hash.
 func (s *Service) body(ctx context.Context, e *entry) ([]byte, error) {
 	if e.Blob == "" {
 		return e.Inline, nil
 	}
 	body, err := s.backend.Ports.Blobs.Get(ctx, e.Blob)
 	if errors.Is(err, port.ErrNotFound) {
-		return nil, fmt.Errorf("%w: the blob %s", errGone, e.Blob)
+		return nil, fmt.Errorf("%w: the blob %s", errMissing, e.Blob)
+	}
+	if err == nil && e.Hash != 0 && xxhash.Sum64(body) != e.Hash {
+		return nil, fmt.Errorf("%w: the blob %s does not match its hash", errDamaged, e.Blob)
 	}
 	return body, err
 }
 
-// changesAfter returns, in order, what brings a state from that entry of the changes to the last.
+// changesAfter returns the bodies of the entries after this number in the changes log, oldest first.
 func (s *Service) changesAfter(ctx context.Context, h *head, after uint64) ([][]byte, error) {
 	entries, err := s.read(ctx, h.log(logChanges), after, h.Changes.Last)
 	if err != nil {
@@ -136,5 +148,5 @@ func (s *Service) changesAfter(ctx context.Context, h *head, after uint64) ([][]
 	})
 }
 
-// beforeSnapshot is the last entry of the changes that recovery does not need.
+// beforeSnapshot is the number of the last entry in the changes log that the latest snapshot makes needless.
 func (h *head) beforeSnapshot() uint64 { return max(h.Progress.Snapshot, 1) - 1 }

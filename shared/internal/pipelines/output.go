@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/shared/internal/store/durable"
-	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/task"
 )
@@ -33,7 +33,7 @@ type OutputQuery struct {
 	Wait time.Duration
 }
 
-// place is a cursor: the entries of the output that are behind it, and the bytes of the next.
+// place is a decoded cursor: how many output entries have been read, and how many bytes of the next one.
 type place struct {
 	run     string
 	entries uint64
@@ -59,10 +59,11 @@ func (s *Service) Output(ctx context.Context, scope Scope, id string, query Outp
 		page, err = s.readPage(ctx, h, from, cmp.Or(query.Limit, defaultOutputLimit))
 		return len(page.Items) > 0, err
 	})
-	if errors.Is(err, errGone) {
-		err = task.ErrCursorExpired.Problemf("the output at this cursor is past its retention; leave the cursor out to read what is kept")
-	}
 	return page, err
+}
+
+func cursorExpired() error {
+	return task.ErrCursorExpired.Problemf("the output at this cursor is past its retention; leave the cursor out to read what is kept")
 }
 
 func (s *Service) locate(ctx context.Context, h *head, cursor string) (place, error) {
@@ -89,20 +90,27 @@ func (s *Service) locate(ctx context.Context, h *head, cursor string) (place, er
 func (s *Service) readPage(ctx context.Context, h *head, at place, limit int) (process.Output, error) {
 	last := min(h.Output.Last, at.entries+uint64(min(limit, maxPageEntries)))
 	entries, err := s.read(ctx, h.log(logOutput), at.entries, last)
-	if errors.Is(err, errGone) && last == h.Output.Last && s.expiry(h.Progress.OutputAt) > s.now() {
-		entries, err = s.read(ctx, h.log(logOutput), at.entries, last-1) // The last is on its way.
+	if errors.Is(err, errMissing) && last == h.Output.Last && s.expiry(h.Progress.OutputAt) > s.now() {
+		entries, err = s.read(ctx, h.log(logOutput), at.entries, last-1) // The last entry may not be visible yet.
+	}
+	// Nothing is trimmed before the pipeline is as old as the retention period, so until then a missing entry was lost.
+	if errors.Is(err, errMissing) && s.mayBeTrimmed(h.CreatedAt) || len(entries) > 0 && s.expiry(entries[0].At) <= s.now() {
+		return process.Output{}, cursorExpired()
 	}
 	if err != nil {
-		return process.Output{}, err
-	}
-	if len(entries) > 0 && s.expiry(entries[0].At) <= s.now() {
-		return process.Output{}, errGone
+		return process.Output{}, payloadMissing(err)
 	}
 	items, size := []json.RawMessage{}, 0
 	for _, e := range entries {
+		if len(items) == limit {
+			break
+		}
 		lines, err := s.outputBody(ctx, e)
+		if errors.Is(err, errMissing) && s.mayBeTrimmed(e.At) {
+			return process.Output{}, cursorExpired()
+		}
 		if err != nil {
-			return process.Output{}, err
+			return process.Output{}, payloadMissing(fmt.Errorf("%w; the rows after it start at the cursor %s", err, h.placeAfter(at.entries+1)))
 		}
 		if at.offset > 0 && (at.offset >= uint64(len(lines)) || lines[at.offset-1] != '\n') {
 			return process.Output{}, durable.BadCursor()
@@ -124,18 +132,23 @@ func (s *Service) outputBody(ctx context.Context, e *entry) ([]byte, error) {
 		return lines, nil
 	}
 	lines, err := s.body(ctx, e)
+	if err == nil && !bytes.HasSuffix(lines, []byte("\n")) {
+		return nil, fmt.Errorf("%w: the blob %s ends within a row", errDamaged, e.Blob) // It has no hash to check.
+	}
 	if err == nil && e.Blob != "" {
 		s.outputs.Add(e.Blob, lines)
 	}
 	return lines, err
 }
 
-func (s *Service) expiry(at rules.Time) rules.Time { return at.Add(s.backend.Retention) }
+func (s *Service) expiry(at record.Time) record.Time { return at.Add(s.backend.Retention) }
 
-// expiredOutput returns the last entry that is past its retention, and when the
-// next will be, if there is one. Entries are in order of time, so it bisects,
-// from the oldest, which is nearly always the answer.
-func (s *Service) expiredOutput(ctx context.Context, h *head) (expired uint64, next rules.Time, err error) {
+// mayBeTrimmed reports whether a sweeper, whose clock may be a little ahead, could have removed output written at that time.
+func (s *Service) mayBeTrimmed(at record.Time) bool { return s.expiry(at) <= s.backend.Moment().AfterGrace() }
+
+// expiredOutput returns the number of the last output entry that is past its retention, and when the next one
+// will be. Entries are in order of time, so it bisects. It tries the oldest first, which usually settles it.
+func (s *Service) expiredOutput(ctx context.Context, h *head) (expired uint64, next record.Time, err error) {
 	now := s.now()
 	expired, kept := h.Output.Trimmed, h.Output.Last+1
 	for probe := expired + 1; expired+1 < kept; probe = (expired + kept) / 2 {
@@ -143,7 +156,7 @@ func (s *Service) expiredOutput(ctx context.Context, h *head) (expired uint64, n
 		if err != nil {
 			return 0, 0, err
 		}
-		if at == 0 || s.expiry(at) <= now {
+		if s.expiry(at) <= now {
 			expired = probe
 		} else {
 			kept, next = probe, s.expiry(at)
@@ -152,14 +165,15 @@ func (s *Service) expiredOutput(ctx context.Context, h *head) (expired uint64, n
 	return expired, next, nil
 }
 
-// outputTime returns zero for an entry that was trimmed.
-func (s *Service) outputTime(ctx context.Context, h *head, number uint64) (rules.Time, error) {
+// outputTime returns when an output entry was written. For a missing entry it returns the earliest time
+// possible, so that the entry counts as expired only if it could be.
+func (s *Service) outputTime(ctx context.Context, h *head, number uint64) (record.Time, error) {
 	if number == h.Output.Last {
 		return h.Progress.OutputAt, nil
 	}
 	stored, err := s.entries.Get(ctx, h.log(logOutput).key(number))
 	if stored.Value == nil {
-		return 0, err
+		return h.CreatedAt.Add(-s.backend.Grace), err
 	}
 	return stored.Value.At, nil
 }

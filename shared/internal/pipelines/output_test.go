@@ -85,7 +85,7 @@ func TestAnEntryThatIsNotVisibleYetIsNeitherExpiredNorPassedOver(t *testing.T) {
 		pending = call.Writes[1:]
 		return w.bare.Store.Put(w.ctx, call.Writes[0])
 	}
-	_, err := run.Step(w.ctx)
+	_, err := run.ProcessNext(w.ctx)
 	w.check(err)
 	w.sweepAfter(time.Hour)
 	early, err := w.page(pipelines.OutputQuery{})

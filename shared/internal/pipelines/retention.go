@@ -8,31 +8,29 @@ import (
 
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
-	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/internal/store/record"
 )
 
 const (
-	// tidyEvery is the least time between two trimmings of a pipeline's logs.
-	tidyEvery = 10 * time.Minute
-	// tidyBudget is how long one sweep goes on removing entries of one log.
-	tidyBudget = 5 * time.Second
-	// stragglerLife is far longer than a request or a runner goes on storing blobs for a deleted pipeline.
-	stragglerLife = time.Hour
+	// trimEvery is the least time between two trimmings of a pipeline's logs.
+	trimEvery = 10 * time.Minute
+	// deleteGrace is far longer than a request or a runner goes on storing blobs for a deleted pipeline.
+	deleteGrace = time.Hour
 )
 
-// remains is the deadline for removing the logs of a deleted pipeline.
-type remains struct {
+// cleanup is the record whose deadline makes the sweeper remove the logs of a deleted pipeline.
+type cleanup struct {
 	RunID     string         `json:"run"`
-	DeletedAt rules.Time     `json:"deleted"`
-	Due       rules.Time     `json:"due"`
+	DeletedAt record.Time     `json:"deleted"`
+	Due       record.Time     `json:"due"`
 	Unknown   jsontext.Value `json:",embed"`
 }
 
-func (r *remains) place() durable.Placement { return durable.Placement{Due: r.Due.UTC()} }
+func (c *cleanup) place() durable.Placement { return durable.Placement{Due: c.Due.UTC()} }
 
-// tidy removes batches that are done, changes that a snapshot covers, and expired
-// output. It notes that last, so it may fail, be repeated or race another sweeper.
-func (s *Service) tidy(ctx context.Context, seen *head) error {
+// trimLogs removes batches that are processed, changes that a snapshot covers, and expired output.
+// It updates the head last, so it is safe to fail, to repeat, and to run beside another sweeper.
+func (s *Service) trimLogs(ctx context.Context, seen *head) error {
 	expired, nextExpiry, err := s.expiredOutput(ctx, seen)
 	if err != nil {
 		return err
@@ -49,31 +47,31 @@ func (s *Service) tidy(ctx context.Context, seen *head) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.update(ctx, seen.ID, func(h *head) (change, error) {
+	_, err = s.heads.Change(ctx, headKey(seen.ID), durable.IfExists(func(h *head) record.Change {
 		if !h.isRun(seen.RunID) {
-			return change{}, nil
+			return record.Change{}
 		}
 		h.Input.Trimmed = max(h.Input.Trimmed, input)
 		h.Changes.Trimmed = max(h.Changes.Trimmed, changes)
 		h.Output.Trimmed = max(h.Output.Trimmed, output)
-		switch soonest := s.now().Add(tidyEvery); {
+		switch soonest := s.now().Add(trimEvery); {
 		case input < seen.Progress.Sequence || changes < seen.beforeSnapshot() || output < expired:
-			h.TidyAt = s.now()
+			h.TrimAt = s.now()
 		case h.Progress.Commits != seen.Progress.Commits:
-			h.TidyAt = soonest
+			h.TrimAt = soonest
 		case nextExpiry != 0:
-			h.TidyAt = max(nextExpiry, soonest)
+			h.TrimAt = max(nextExpiry, soonest)
 		default:
-			h.TidyAt = 0
+			h.TrimAt = 0
 		}
-		return change{head: h}, nil
-	})
+		return record.Write()
+	}))
 	return err
 }
 
-// trim removes the entries after one number, up to another, and returns how far it came in its time.
+// trim removes the entries after one number, up to another, and returns how far it got before the sweep's time ran out.
 func (s *Service) trim(ctx context.Context, l log, after, last uint64) (uint64, error) {
-	for until := s.now().Add(tidyBudget); after < last && s.now() < until; {
+	for after < last && !s.backend.OutOfTime(ctx) {
 		folderEnd := (after/folderEntries + 1) * folderEntries
 		end := min(last, folderEnd)
 		records, err := s.backend.Ports.Store.Range(ctx, l.span(after, end))
@@ -86,7 +84,7 @@ func (s *Service) trim(ctx context.Context, l log, after, last uint64) (uint64, 
 			err = s.deleteBlobs(ctx, records)
 		}
 		if err == nil {
-			err = s.deleteRecords(ctx, records)
+			err = s.backend.DeleteAll(ctx, records)
 		}
 		if err != nil {
 			return after, err
@@ -106,52 +104,38 @@ func (s *Service) deleteBlobs(ctx context.Context, records []port.Record) error 
 	})
 }
 
-func (s *Service) deleteRecords(ctx context.Context, records []port.Record) error {
-	return s.backend.Each(ctx, len(records), func(i int) error {
-		return s.backend.Ports.Store.Delete(ctx, records[i].Key, records[i].Revision)
-	})
-}
-
-// sweepRemains may stop part-way, since the record stays due until it is done. It
-// comes back once, for what a runner stored before it learnt of the delete.
-func (s *Service) sweepRemains(ctx context.Context, record port.Record) (expired bool, err error) {
-	stored, err := s.remains.Decode(record)
-	if err != nil {
-		return false, err
-	}
-	left, began := stored.Value, s.now()
-	if err := s.backend.Ports.Blobs.DeleteFolder(ctx, runFolder(left.RunID)); err != nil {
+// cleanUp removes the logs of a deleted pipeline. It may stop part-way, since the record stays due until it is done.
+// It runs again after deleteGrace, for whatever a runner stored before it learnt of the delete.
+func (s *Service) cleanUp(ctx context.Context, stored durable.Stored[cleanup]) (leaseExpired bool, err error) {
+	runID, began := stored.Value.RunID, s.now()
+	if err := s.backend.Ports.Blobs.DeleteFolder(ctx, runFolder(runID)); err != nil {
 		return false, err
 	}
 	for _, name := range []string{logInput, logOutput, logChanges, logManifests} {
-		if empty, err := s.drain(ctx, log{left.RunID, name}); !empty {
+		if err := s.deleteLog(ctx, log{runID, name}); err != nil {
 			return false, err
 		}
 	}
-	if again := left.DeletedAt.Add(stragglerLife); began < again {
-		_, err = s.remains.Apply(ctx, stored, func(r *remains) (*remains, error) {
-			if r != nil {
-				r.Due = again
-			}
-			return r, nil
-		})
-		return false, err
+	again := stored.Value.DeletedAt.Add(deleteGrace)
+	if began >= again {
+		return false, s.cleanups.Delete(ctx, stored)
 	}
-	if err = s.backend.Ports.Store.Delete(ctx, stored.Key, stored.Revision); isConflict(err) {
-		return false, nil
-	}
+	_, err = s.cleanups.Commit(ctx, stored, durable.IfExists(func(c *cleanup) record.Change {
+		c.Due = again
+		return record.Write()
+	}))
 	return false, err
 }
 
-func (s *Service) drain(ctx context.Context, l log) (empty bool, err error) {
-	for until := s.now().Add(tidyBudget); s.now() < until; {
+func (s *Service) deleteLog(ctx context.Context, l log) error {
+	for !s.backend.OutOfTime(ctx) {
 		records, err := s.backend.Ports.Store.Range(ctx, port.Span{Partition: l.key(0).Partition, Limit: folderEntries})
 		if err == nil {
-			err = s.deleteRecords(ctx, records)
+			err = s.backend.DeleteAll(ctx, records)
 		}
 		if err != nil || len(records) < folderEntries {
-			return err == nil, err
+			return err
 		}
 	}
-	return false, nil
+	return durable.ErrOutOfTime
 }

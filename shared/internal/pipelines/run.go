@@ -19,45 +19,43 @@ const (
 	commitAfter       = time.Second
 )
 
-const (
-	// maxLosses is how many runners in a row may be lost at one activation before it is blamed.
-	maxLosses = 5
-	// waryGrowth is how slowly commits grow again after a loss: by one part in this many.
-	waryGrowth = 4
-)
+// recoveryGrowth is how slowly commits grow again after a runner was lost: by one part in this many.
+const recoveryGrowth = 4
 
 // Run is one lease on a pipeline. It starts no goroutine and reads no clock but
-// the Backend's. Beat may be called during Step or Yield; nothing else is concurrent.
+// the Backend's. Beat may be called during any other method; the others must not overlap.
 type Run struct {
 	*Service
-	idle        *shelf
+	states *stateCache
 	id, leaseID string
 	window      time.Duration
 	binding     *binding
 	handler     process.Handler
-	// wary is set if the last runner was lost. Commits then begin at one
-	// activation each, which closes in on one that kills its worker.
-	wary bool
+	// recovering is set if the last runner was lost. Commits then start at one
+	// activation each, in order to find an activation that kills its worker.
+	recovering bool
+	// wasDeclined is set if other workers turned the pipeline down before this claim.
+	wasDeclined bool
 
-	// head is as of the last commit.
+	// head is the record as this run last wrote it.
 	head *head
 	// machine is nil until the state is loaded, and again after a commit that failed.
 	machine *machine.Machine
 	state   *machine.State
-	// sequence is the last batch that the machine has done. batch, if set, is the next, and queued follow.
+	// sequence is the last batch that the machine has finished. batch, if set, is the next one, and queued holds the entries read after it.
 	sequence uint64
 	batch    *machine.Batch
 	queued   []*entry
 	skipped  bool
 	// committed is how many of the machine's activations are durable.
 	committed int
-	// faulted is set once the ports have failed, and overran once the run's time is up.
-	faulted, overran bool
+	// storeFailed and timedOut say why the run yields, if it is not a graceful stop.
+	storeFailed, timedOut bool
 }
 
-// Step processes some input and commits it. Without more and without an error,
+// ProcessNext processes some input and commits it. If it returns false and no error,
 // the lease is over. After an error, call Yield.
-func (r *Run) Step(ctx context.Context) (more bool, err error) {
+func (r *Run) ProcessNext(ctx context.Context) (more bool, err error) {
 	err = r.advance(ctx)
 	fault, halts := errors.AsType[*machine.Fault](err)
 	if isUnreadable(err) {
@@ -67,35 +65,15 @@ func (r *Run) Step(ctx context.Context) (more bool, err error) {
 	case ctx.Err() != nil:
 		return false, ctx.Err()
 	case err == nil || halts:
-		err = r.commit(ctx, func(h *head) change { return r.proceed(h, fault) })
+		err = r.commit(ctx, func(h *head, m record.Moment) record.Change {
+			return h.afterCommit(m, fault, r.binding.Determinism == process.ReplaySafe)
+		})
 	}
 	if errors.Is(err, task.ErrLeaseLost) {
 		return false, nil
 	}
-	r.faulted = err != nil && ctx.Err() == nil
+	r.storeFailed = err != nil && ctx.Err() == nil
 	return err == nil && r.head.heldBy(r.leaseID), err
-}
-
-// Yield commits what is done, and leaves the rest to another runner.
-func (r *Run) Yield(ctx context.Context) error {
-	err := r.commit(ctx, r.yield)
-	if errors.Is(err, task.ErrLeaseLost) {
-		return nil
-	}
-	return err
-}
-
-// Beat shows that the runner lives. It returns task.ErrLeaseLost once the run must stop.
-func (r *Run) Beat(ctx context.Context) error {
-	_, err := r.update(ctx, r.id, func(h *head) (change, error) {
-		now := r.now()
-		if !h.heldBy(r.leaseID) || h.Lease.TimedOut(now) {
-			return change{}, task.ErrLeaseLost
-		}
-		h.Lease.Beat(now)
-		return change{head: h}, nil
-	})
-	return err
 }
 
 // advance runs the machine until it is time to commit.
@@ -104,15 +82,15 @@ func (r *Run) advance(ctx context.Context) error {
 		return err
 	}
 	goal := math.MaxInt
-	if r.wary {
-		goal = r.committed + 1 + r.committed/waryGrowth
+	if r.recovering {
+		goal = r.committed + 1 + r.committed/recoveryGrowth
 	}
 	last, until := min(r.head.Input.Last, r.sequence+commitBatches), r.now().Add(commitAfter)
 	for r.sequence < last && ctx.Err() == nil {
 		if err := r.open(ctx, last); err != nil {
 			return err
 		}
-		if err := r.obey(); err != nil {
+		if err := r.skipOrHalt(); err != nil {
 			return err
 		}
 		done, err := r.machine.Advance(ctx, r.batch, max(goal-r.machine.Applied(), 1))
@@ -129,8 +107,9 @@ func (r *Run) advance(ctx context.Context) error {
 	return nil
 }
 
-// obey does what the head asks for at the activation where the pipeline last stood.
-func (r *Run) obey() error {
+// skipOrHalt deals with the first activation that is not committed: it skips it if
+// an operator asked for that, and halts at it if too many runners were lost there.
+func (r *Run) skipOrHalt() error {
 	h := r.head
 	switch {
 	case r.progressed():
@@ -151,15 +130,15 @@ func (r *Run) progressed() bool {
 	return r.machine != nil && (r.machine.Applied() > r.committed || r.sequence > r.head.Progress.Sequence)
 }
 
-// load recovers the state from the shelf, or from the last snapshot, and the changes since.
+// load builds the machine. Its state comes from the cache or the latest snapshot, with the changes since then applied.
 func (r *Run) load(ctx context.Context) error {
 	if r.machine != nil {
 		return nil
 	}
 	h := r.head
-	from := r.idle.take(h.RunID)
+	from := r.states.take(h.RunID)
 	if from.state == nil || from.changes < h.Progress.Snapshot || from.changes > h.Changes.Last {
-		from = shelved{changes: h.beforeSnapshot(), state: machine.NewState()}
+		from = cachedState{changes: h.beforeSnapshot(), state: machine.NewState()}
 	}
 	changes, err := r.changesAfter(ctx, h, from.changes)
 	if err != nil {
@@ -170,13 +149,17 @@ func (r *Run) load(ctx context.Context) error {
 			return err
 		}
 	}
+	// Blobs that format 1 code wrote have no hash, and one that was cut between two keys still decodes.
+	if from.state.Size() != h.Progress.Size {
+		return machine.ErrDamaged
+	}
 	function := process.Function{Descriptor: *r.binding.ProcessFunctionDescriptor, Handler: r.handler}
 	r.state, r.sequence = from.state, h.Progress.Sequence
 	r.machine = machine.NewMachine(function, r.binding.codec, r.state, h.Progress.Position)
 	return nil
 }
 
-// open sees that r.batch is set, reading ahead as far as last.
+// open makes r.batch the next batch, unless one is in progress. It reads entries ahead as far as last.
 func (r *Run) open(ctx context.Context, last uint64) (err error) {
 	if r.batch != nil {
 		return nil

@@ -120,10 +120,10 @@ func TestABatchThatArrivesAsTheRunnerReleasesIsProcessed(t *testing.T) {
 			}
 			return do()
 		}
-		if more, err := run.Step(w.ctx); !more || err != nil {
+		if more, err := run.ProcessNext(w.ctx); !more || err != nil {
 			t.Fatalf("the runner let go of its lease: %v", err)
 		}
-		if more, err := run.Step(w.ctx); more || err != nil {
+		if more, err := run.ProcessNext(w.ctx); more || err != nil {
 			t.Fatalf("the runner kept its lease: %v", err)
 		}
 		w.process(rows(row("a", "read", 0, 3)))
@@ -173,7 +173,7 @@ func TestAPausedRunnerCommitsNothing(t *testing.T) {
 				}
 				w.restart()
 				paused := w.claim()
-				if more, err := paused.Step(w.ctx); more || err != nil {
+				if more, err := paused.ProcessNext(w.ctx); more || err != nil {
 					t.Errorf("the paused runner goes on: %v", err)
 				}
 				if err := paused.Beat(w.ctx); !errors.Is(err, task.ErrLeaseLost) {

@@ -62,7 +62,7 @@ func (h *head) waitReason(b *binding) string {
 	case h.Declined != nil:
 		return h.lacking(b)
 	case h.Failures > 0:
-		return fmt.Sprintf("a step failed, and waits for retry %d of %d", h.Failures, maxRetries)
+		return fmt.Sprintf("a batch failed, and waits for retry %d of %d", h.Failures, maxRetries)
 	case h.Losses > 0:
 		return "the last runner was lost, and no other has taken over yet"
 	default:
@@ -70,12 +70,13 @@ func (h *head) waitReason(b *binding) string {
 	}
 }
 
+// lacking describes the function that the workers of the queue lack.
 func (h *head) lacking(b *binding) string {
 	environment := ""
 	if b.PythonEnvironment != nil {
 		environment = " and its python_environment"
 	}
-	return fmt.Sprintf("no worker of the queue %q has the function %.64q under the digest %s%s",
+	return fmt.Sprintf("no worker of the queue %q has the function %.64q under the digest %s%s; workers that use HTTP cannot run pipelines",
 		h.Queue, b.FunctionID, b.ImplementationDigest, environment)
 }
 
@@ -119,7 +120,7 @@ func (s *Service) List(ctx context.Context, scope Scope, limit int, cursor strin
 	return page, nil
 }
 
-// listed returns nil for an entry that a lagging index still shows.
+// listed returns the status for one entry of the list index. It returns nil if the index lags and the pipeline is no longer there.
 func (s *Service) listed(ctx context.Context, entry port.Entry, record port.Record) (*process.Pipeline, error) {
 	if record.Indexes[port.IndexList].Sort != entry.Sort {
 		return nil, nil
@@ -144,33 +145,32 @@ func statusBytes(p *process.Pipeline) int {
 	return statusOverheadBytes + text*len(`\u0000`)
 }
 
-// isUnreadable reports a fault that lies in the stored data, not in reaching it.
-func isUnreadable(err error) bool {
-	return errors.Is(err, durable.ErrUnreadable) || errors.Is(err, machine.ErrDamaged) || errors.Is(err, errGone)
+// payloadMissing turns an error about missing or damaged data into the problem payload_missing. Other errors pass through.
+func payloadMissing(err error) error {
+	if isUnreadable(err) {
+		return task.ErrPayloadMissing.Problemf("%v", err)
+	}
+	return err
 }
 
 // KeyState returns what one key holds, as last committed. The key is a JSON object of the key columns.
 func (s *Service) KeyState(ctx context.Context, scope Scope, id string, key []byte) (process.KeyState, error) {
-	h, err := s.find(ctx, scope, id)
-	if err != nil {
-		return process.KeyState{}, err
-	}
-	b, err := s.binding(ctx, h, h.Manifest)
+	h, b, err := s.findBound(ctx, scope, id)
 	if err != nil {
 		return process.KeyState{}, err
 	}
 	encoded, err := b.codec.ParseKey(key)
 	if err != nil {
-		return process.KeyState{}, under("/key", err)
+		return process.KeyState{}, pointUnder("/key", err)
 	}
 	changes, err := s.changesAfter(ctx, h, h.beforeSnapshot())
 	if err != nil {
-		return process.KeyState{}, err
+		return process.KeyState{}, payloadMissing(err)
 	}
 	slices.Reverse(changes)
 	state, err := machine.Find(encoded, changes...)
 	if err != nil {
-		return process.KeyState{}, err
+		return process.KeyState{}, payloadMissing(err)
 	}
 	state.ProcessedSequence = h.Progress.Sequence
 	state.Key, err = b.codec.AppendKeyJSON(nil, encoded)

@@ -204,7 +204,7 @@ func (w *world) tryDeliver() error {
 	for frame, found := w.receive(); found; frame, found = w.receive() {
 		run, err := w.runner.Claim(w.ctx, queue, frame)
 		for more := run != nil; more; {
-			more, err = run.Step(w.ctx)
+			more, err = run.ProcessNext(w.ctx)
 		}
 		if err != nil && run != nil {
 			err = errors.Join(err, run.Yield(w.ctx))
@@ -230,15 +230,6 @@ func (w *world) sweepAfter(d time.Duration) durable.Report {
 		w.t.Fatalf("the sweep failed: %+v", report)
 	}
 	return report
-}
-
-// sweepHead is a sweep that is spared reading every shard of the index.
-func (w *world) sweepHead() {
-	w.t.Helper()
-	record, err := w.bare.Store.Get(w.ctx, durable.KeyOf("pipeline", w.id))
-	w.check(err)
-	_, err = w.service.Sweepers()["pipeline"](w.ctx, record)
-	w.check(err)
 }
 
 // recover restarts, and lets every deadline for a lease or a message pass.

@@ -66,6 +66,38 @@ func (b *Batch) WatermarkAt(watermark Watermark, index int) Watermark {
 	return watermark
 }
 
+// How far one row may raise the watermark into the future: from the present, and within a stream that is there already.
+const (
+	maxJumpIntoFuture = 24 * time.Hour
+	maxJumpInFuture   = 366 * 24 * time.Hour
+)
+
+// FirstJump finds the first row that, through LatenessUS, would make the watermark jump into the future and
+// so make the stream's later rows late. With no watermark yet, a batch that is wholly in the future is no jump.
+func (b *Batch) FirstJump(watermark Watermark, now time.Time) (index int, found bool) {
+	if b.LatenessUS == nil {
+		return 0, false
+	}
+	for i := range b.Rows {
+		next := b.afterRow(watermark, i)
+		if next != watermark && process.InFuture(next.US, now) {
+			limit := maxJumpIntoFuture
+			if process.InFuture(watermark.US, now) {
+				limit = maxJumpInFuture
+			}
+			if watermark.Set && next.US-limit.Microseconds() > watermark.US ||
+				!watermark.Set && slices.ContainsFunc(b.Rows, func(r row.Row) bool { return !process.InFuture(r.TimeUS, now) }) {
+				return i, true
+			}
+		}
+		watermark = next
+	}
+	return 0, false
+}
+
+// StartsInFuture reports whether the batch's first row would raise the watermark into the future. The batch must have a row.
+func (b *Batch) StartsInFuture(now time.Time) bool { return process.InFuture(b.afterRow(Watermark{}, 0).US, now) }
+
 func (b *Batch) afterRow(watermark Watermark, index int) Watermark {
 	us := b.Rows[index].TimeUS
 	if b.LatenessUS == nil || us < math.MinInt64+*b.LatenessUS {

@@ -45,6 +45,8 @@ func PipelineBatch(body []byte) (process.Batch, error) {
 				if batch.LatenessUS = readOptionalInt(r); batch.LatenessUS != nil && *batch.LatenessUS < 0 {
 					r.Failf("lateness_us must not be negative")
 				}
+			case "allow_jumps":
+				batch.AllowJumps = r.Bool()
 			default:
 				r.Unknown()
 			}
