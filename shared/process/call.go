@@ -27,7 +27,7 @@ type Call[In, Out any] struct {
 
 	activation *Activation
 	mutation   Mutation
-	// One array of each serves a whole batch: a result takes what is there and leaves the spare capacity.
+	// All activations of a handler call share one array of rows and one of timers, to save allocations.
 	rows   []json.RawMessage
 	timers []TimerChange
 	err    error

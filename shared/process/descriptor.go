@@ -5,8 +5,8 @@
 // Write a function with [New] and serve it with a worker's Process method.
 package process
 
-// ProcessFunctionDescriptor is a function's manifest. The members for which the
-// format admits one value only, such as its version, have no field.
+// ProcessFunctionDescriptor is a function's manifest. It leaves out what the
+// format fixes to one value, such as the version.
 type ProcessFunctionDescriptor struct {
 	Runtime    Runtime
 	FunctionID string
@@ -50,7 +50,7 @@ const (
 	ReplaySafe Determinism = "replay_safe"
 )
 
-// Column is one member of a row.
+// Column describes one field of a row.
 type Column struct {
 	Name     string
 	Nullable bool
@@ -94,7 +94,7 @@ type PythonEnvironment struct {
 }
 
 // Limits bound a pipeline. MaxBatchRows splits handler calls, the two input
-// limits refuse a batch, MaxTimerCallbacksPerStep splits steps, and the others
+// limits refuse a batch, MaxTimerCallbacksPerStep splits timer rounds, and the others
 // halt the pipeline. All are positive, except that MaxTimers may be 0.
 type Limits struct {
 	MaxKeys                  int64

@@ -51,7 +51,7 @@ const (
 	StateValue
 )
 
-// Result is what an activation brings about. The zero value changes nothing.
+// Result is what the handler asks for in answer to one activation. The zero value changes nothing.
 type Result struct {
 	// Rows match the output schema, and none precedes the activation's time.
 	Rows     []json.RawMessage
@@ -85,7 +85,7 @@ type TimerChange struct {
 	Cancel bool
 }
 
-// ActivationError blames a handler's failure on one activation of the call.
+// ActivationError says which activation of the call made the handler fail.
 type ActivationError struct {
 	Index int
 	Err   error

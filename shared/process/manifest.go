@@ -1,11 +1,9 @@
 package process
 
 import (
-	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/errand/errand/shared/internal/wire/canon"
@@ -14,23 +12,31 @@ import (
 // MaxManifestBytes bounds a manifest, both as read and as written.
 const MaxManifestBytes = 65_536
 
-// The only values that version 1 of the format admits for these members.
-const (
-	manifestVersion    = 1
-	protocolVersion    = 1
-	partitioningABI    = 2
-	stateCodecVersion  = 2
-	environmentVersion = 1
-	lateEventPolicy    = "reject"
-	changelog          = "append_only"
-)
+// FromManifestJSON reads and validates a manifest, whose fields may be in any
+// order. Anything unknown is refused, with a *task.Problem that points at it.
+func FromManifestJSON(manifest []byte) (*ProcessFunctionDescriptor, error) {
+	if len(manifest) > MaxManifestBytes {
+		return nil, tooLong(len(manifest))
+	}
+	var d ProcessFunctionDescriptor
+	if err := canon.Read(manifest, d.codec().read); err != nil {
+		pointer, detail := canon.Explain(err)
+		return nil, invalid(pointer, "%s", detail)
+	}
+	if err := d.Validate(); err != nil {
+		return nil, err
+	}
+	d.ImplementationDigest = strings.ToLower(d.ImplementationDigest)
+	return &d, nil
+}
 
 // ToManifestJSON validates the descriptor and returns its canonical manifest.
 func (d ProcessFunctionDescriptor) ToManifestJSON() ([]byte, error) {
 	if err := d.checkRules(); err != nil {
 		return nil, err
 	}
-	manifest := d.encode()
+	d.ImplementationDigest = strings.ToLower(d.ImplementationDigest)
+	manifest := d.codec().write(nil)
 	if len(manifest) > MaxManifestBytes {
 		return nil, tooLong(len(manifest))
 	}
@@ -44,7 +50,7 @@ func (d ProcessFunctionDescriptor) Validate() error {
 	return err
 }
 
-// ManifestSHA256 returns, in hex, the hash that identifies the binding.
+// ManifestSHA256 returns, in hex, the hash of the canonical manifest, which identifies it.
 func (d ProcessFunctionDescriptor) ManifestSHA256() (string, error) {
 	manifest, err := d.ToManifestJSON()
 	if err != nil {
@@ -75,76 +81,81 @@ func tooLong(size int) error {
 	return invalid("", "the manifest takes %d bytes, and at most %d are allowed", size, MaxManifestBytes)
 }
 
-// encode fixes the order of the members. Stored hashes depend on it.
-func (d ProcessFunctionDescriptor) encode() []byte {
-	var o objectWriter
-	o.integer("version", manifestVersion)
-	o.integer("protocol_version", protocolVersion)
-	o.text("runtime", string(d.Runtime))
-	o.text("function_id", d.FunctionID)
-	o.text("pipeline_state_id", d.PipelineStateID)
-	o.text("implementation_digest", strings.ToLower(d.ImplementationDigest))
-	if d.PythonEnvironment != nil {
-		o.raw("python_environment", d.PythonEnvironment.encode())
+// codec describes version 1 of the manifest. Stored hashes depend on the order of the fields, here and below.
+func (d *ProcessFunctionDescriptor) codec() codec {
+	python := cmp.Or(d.PythonEnvironment, new(PythonEnvironment))
+	return object([]field{
+		{"version", constant(integer, 1)},
+		{"protocol_version", constant(integer, 1)},
+		{"runtime", text(&d.Runtime)},
+		{"function_id", text(&d.FunctionID)},
+		{"pipeline_state_id", text(&d.PipelineStateID)},
+		{"implementation_digest", text(&d.ImplementationDigest)},
+		{"python_environment", optional(python.codec(), d.PythonEnvironment != nil, func() { d.PythonEnvironment = python })},
+		{"input_schema", list(&d.InputSchema, (*Column).codec)},
+		{"output_schema", list(&d.OutputSchema, (*Column).codec)},
+		{"key_columns", list(&d.KeyColumns, text)},
+		{"partitioning_abi", constant(integer, 2)},
+		{"event_time_column", text(&d.EventTimeColumn)},
+		{"output_event_time_column", text(&d.OutputEventTimeColumn)},
+		{"late_event_policy", constant(text, "reject")},
+		{"input_changelog", constant(text, "append_only")},
+		{"output_changelog", constant(text, "append_only")},
+		{"value_state_name", text(&d.ValueStateName)},
+		{"state_codec_version", constant(integer, 2)},
+		{"timer_names", list(&d.TimerNames, text)},
+		{"determinism", text(&d.Determinism)},
+		{"limits", d.Limits.codec()},
+	})
+}
+
+func (e *PythonEnvironment) codec() codec {
+	return object([]field{
+		{"version", constant(integer, 1)},
+		{"executable", text(&e.Executable)},
+		{"handler", text(&e.Handler)},
+		{"runtime_sha256", text(&e.RuntimeSHA256)},
+		{"import_roots_sha256", list(&e.ImportRootsSHA256, text)},
+	})
+}
+
+func (c *Column) codec() codec {
+	return object([]field{{"name", text(&c.Name)}, {"nullable", boolean(&c.Nullable)}, {"data_type", c.DataType.codec()}})
+}
+
+func (t *DataType) codec() codec {
+	var hasPrecision, hasScale bool
+	fields := object([]field{
+		{"type", text(&t.Type)},
+		{"precision", optional(integer(&t.Precision), t.Type == TypeDecimal, func() { hasPrecision = true })},
+		{"scale", optional(integer(&t.Scale), t.Type == TypeDecimal, func() { hasScale = true })},
+	})
+	return codec{write: fields.write, read: func(r *canon.Reader) {
+		fields.read(r)
+		if isDecimal := t.Type == TypeDecimal; hasPrecision != isDecimal || hasScale != isDecimal {
+			r.Failf(`%s needs both "precision" and "scale", and no other type has either`, TypeDecimal)
+		}
+	}}
+}
+
+func (l *Limits) codec() codec {
+	var fields []field
+	for _, limit := range l.all() {
+		fields = append(fields, field{limit.name, integer(limit.value)})
 	}
-	o.raw("input_schema", encodeList(d.InputSchema, Column.encode))
-	o.raw("output_schema", encodeList(d.OutputSchema, Column.encode))
-	o.raw("key_columns", encodeList(d.KeyColumns, encodeText))
-	o.integer("partitioning_abi", partitioningABI)
-	o.text("event_time_column", d.EventTimeColumn)
-	o.text("output_event_time_column", d.OutputEventTimeColumn)
-	o.text("late_event_policy", lateEventPolicy)
-	o.text("input_changelog", changelog)
-	o.text("output_changelog", changelog)
-	o.text("value_state_name", d.ValueStateName)
-	o.integer("state_codec_version", stateCodecVersion)
-	o.raw("timer_names", encodeList(d.TimerNames, encodeText))
-	o.text("determinism", string(d.Determinism))
-	o.raw("limits", d.Limits.encode())
-	return o.close()
+	return object(fields)
 }
 
-func (e *PythonEnvironment) encode() []byte {
-	var o objectWriter
-	o.integer("version", environmentVersion)
-	o.text("executable", e.Executable)
-	o.text("handler", e.Handler)
-	o.text("runtime_sha256", e.RuntimeSHA256)
-	o.raw("import_roots_sha256", encodeList(e.ImportRootsSHA256, encodeText))
-	return o.close()
-}
-
-func (c Column) encode() []byte {
-	var dataType objectWriter
-	dataType.text("type", string(c.DataType.Type))
-	if c.DataType.Type == TypeDecimal {
-		dataType.integer("precision", int64(c.DataType.Precision))
-		dataType.integer("scale", int64(c.DataType.Scale))
-	}
-	var o objectWriter
-	o.text("name", c.Name)
-	o.raw("nullable", strconv.AppendBool(nil, c.Nullable))
-	o.raw("data_type", dataType.close())
-	return o.close()
-}
-
-func (l *Limits) encode() []byte {
-	var o objectWriter
-	for _, limit := range l.members() {
-		o.integer(limit.name, *limit.value)
-	}
-	return o.close()
-}
-
-type limitMember struct {
+// namedLimit is one field of Limits, with its name in the manifest and its least valid value.
+type namedLimit struct {
 	name  string
 	value *int64
 	least int64
 }
 
-// members lists the limits in the manifest's order.
-func (l *Limits) members() []limitMember {
-	return []limitMember{
+// all lists the limits in the manifest's order.
+func (l *Limits) all() []namedLimit {
+	return []namedLimit{
 		{"max_keys", &l.MaxKeys, 1},
 		{"max_timers", &l.MaxTimers, 0},
 		{"max_state_bytes", &l.MaxStateBytes, 1},
@@ -155,33 +166,4 @@ func (l *Limits) members() []limitMember {
 		{"max_output_bytes", &l.MaxOutputBytes, 1},
 		{"max_timer_callbacks_per_step", &l.MaxTimerCallbacksPerStep, 1},
 	}
-}
-
-// objectWriter writes a JSON object's members in the order given.
-type objectWriter struct{ members [][]byte }
-
-func (o *objectWriter) raw(name string, value []byte) {
-	o.members = append(o.members, append(append(encodeText(name), ':'), value...))
-}
-
-func (o *objectWriter) text(name, value string) { o.raw(name, encodeText(value)) }
-
-func (o *objectWriter) integer(name string, value int64) {
-	o.raw(name, strconv.AppendInt(nil, value, 10))
-}
-
-func (o *objectWriter) close() []byte { return enclose('{', o.members, '}') }
-
-func encodeText(text string) []byte { return canon.AppendString(nil, text) }
-
-func encodeList[T any](items []T, encode func(T) []byte) []byte {
-	encoded := make([][]byte, len(items))
-	for i, item := range items {
-		encoded[i] = encode(item)
-	}
-	return enclose('[', encoded, ']')
-}
-
-func enclose(opening byte, parts [][]byte, closing byte) []byte {
-	return slices.Concat([]byte{opening}, bytes.Join(parts, []byte(",")), []byte{closing})
 }

@@ -23,7 +23,7 @@ var (
 		`"runtime_sha256":"` + digest + `",` + roots + `},`
 	priceColumn = `{"name":"price","nullable":true,"data_type":{"type":"decimal128","precision":10,"scale":0}}`
 
-	// fullManifest has every member, in canonical spelling.
+	// fullManifest has every field, in canonical spelling.
 	fullManifest = `{"version":1,"protocol_version":1,"runtime":"remote_python","function_id":"totals",` +
 		`"pipeline_state_id":"totals_v1","implementation_digest":"` + digest + `",` + environment +
 		`"input_schema":[{"name":"id","nullable":false,"data_type":{"type":"utf8"}},` + priceColumn + `,` +
@@ -106,7 +106,7 @@ func TestPublicManifestsRoundTripByteForByte(t *testing.T) {
 
 func TestAdmittedManifestsRoundTrip(t *testing.T) {
 	for name, edits := range map[string][]string{
-		"every member":            nil,
+		"every field":             nil,
 		"Go":                      {"remote_python", "trusted_native_go", environment, ""},
 		"native Rust":             {"remote_python", "trusted_native_rust", environment, ""},
 		"remote Rust":             {"remote_python", "remote_rust", environment, ""},
@@ -133,11 +133,11 @@ func TestAdmittedManifestsRoundTrip(t *testing.T) {
 }
 
 func TestOrderSpacingAndDigestCaseDoNotChangeTheHash(t *testing.T) {
-	var members map[string]json.RawMessage
-	if err := json.Unmarshal(edited(t, digest, strings.ToUpper(digest)), &members); err != nil {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(edited(t, digest, strings.ToUpper(digest)), &fields); err != nil {
 		t.Fatal(err)
 	}
-	sorted, err := json.MarshalIndent(members, "", "  ")
+	sorted, err := json.MarshalIndent(fields, "", "  ")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -254,12 +254,12 @@ func TestEachBrokenRuleIsRefusedByName(t *testing.T) {
 	}
 }
 
-func TestEveryMemberIsRequired(t *testing.T) {
-	var members map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(fullManifest), &members); err != nil {
+func TestEveryFieldIsRequired(t *testing.T) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal([]byte(fullManifest), &fields); err != nil {
 		t.Fatal(err)
 	}
-	for name, value := range members {
+	for name, value := range fields {
 		manifest := edited(t, `"`+name+`":`+string(value), "")
 		manifest = []byte(strings.NewReplacer(",,", ",", "{,", "{", ",}", "}").Replace(string(manifest)))
 		_, err := process.FromManifestJSON(manifest)

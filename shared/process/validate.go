@@ -165,7 +165,7 @@ func checkTimeColumn(pointer, name string, schema []Column) error {
 }
 
 func (l *Limits) check() error {
-	for _, limit := range l.members() {
+	for _, limit := range l.all() {
 		if *limit.value < limit.least {
 			return invalid("/limits/"+limit.name, "must be at least %d", limit.least)
 		}
