@@ -1,5 +1,14 @@
 package pipelines
 
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/errand/errand/shared/task"
+)
+
 const beatsPerWindow = 4
 
 // Accept is Claim, and returns a function that runs Work with heartbeats, or nil.

@@ -2,11 +2,9 @@ package pipelines
 
 import (
 	"context"
-	"time"
 
-	"github.com/errand/errand/shared/internal/pipelines/machine"
 	"github.com/errand/errand/shared/internal/store/port"
-	"github.com/errand/errand/shared/process"
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -119,4 +117,3 @@ func (r *Run) enter(h *head, next progress, additions []addition) (entries []por
 	}
 	return entries, nil
 }
-

@@ -1,9 +1,6 @@
 package pipelines
 
 import (
-	"strings"
-	"time"
-
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errand/errand/shared/internal/pipelines/machine"
@@ -11,7 +8,6 @@ import (
 	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/process"
-	"github.com/errand/errand/shared/task"
 )
 
 // head is the only record of a pipeline that is ever rewritten. Its JSON names are part of the stored format.
@@ -22,8 +18,8 @@ type head struct {
 	Queue     string `json:"queue"`
 	// RunID is new for each creation, so that nothing of a deleted pipeline reaches its successor.
 	RunID     string      `json:"run"`
-	CreatedAt record.Time  `json:"created"`
-	DeletedAt record.Time  `json:"deleted,omitzero"`
+	CreatedAt record.Time `json:"created"`
+	DeletedAt record.Time `json:"deleted,omitzero"`
 	Manifest  manifestRef `json:"manifest"`
 
 	// Input, Output and Changes say which entries each log has. An input entry's number is its batch's sequence.
@@ -33,16 +29,16 @@ type head struct {
 	// Watermark is where the watermark will be once every accepted batch is processed.
 	Watermark machine.Watermark `json:"watermark,omitzero"`
 	// SawFutureRow is set once a single row dated in the future was kept from setting the first watermark.
-	SawFutureRow bool `json:"future_row,omitzero"`
-	Progress  progress          `json:"progress,omitzero"`
+	SawFutureRow bool     `json:"future_row,omitzero"`
+	Progress     progress `json:"progress,omitzero"`
 
 	// Dispatch has no deadline while the pipeline is idle or halted.
 	record.Dispatch
 	Lease *record.Lease `json:"lease,omitzero"`
 	// NotBefore is the earliest time for the next runner, after a failure.
-	NotBefore record.Time      `json:"not_before,omitzero"`
+	NotBefore record.Time `json:"not_before,omitzero"`
 	// TrimAt is when the sweeper next trims the logs.
-	TrimAt    record.Time      `json:"tidy,omitzero"`
+	TrimAt record.Time `json:"tidy,omitzero"`
 	// Failures counts the retries, and Losses the runners that were lost, since the pipeline last made progress.
 	Failures int `json:"failures,omitzero"`
 	Losses   int `json:"losses,omitzero"`
@@ -59,7 +55,7 @@ type head struct {
 
 // progress is what runners have committed.
 type progress struct {
-	Commits uint64     `json:"commits"`
+	Commits uint64      `json:"commits"`
 	At      record.Time `json:"at"`
 	// Sequence is the last batch done, and Position the place within the next.
 	Sequence   uint64           `json:"seq"`
@@ -68,7 +64,7 @@ type progress struct {
 	OutputRows uint64           `json:"rows"`
 	// OutputAt is the time of the output's last entry.
 	OutputAt record.Time `json:"rows_at,omitzero"`
-	Skipped  uint64     `json:"skipped,omitzero"`
+	Skipped  uint64      `json:"skipped,omitzero"`
 	// Snapshot is the number of the latest entry in the changes log that holds every key. TailBytes is the size of the entries after it.
 	Snapshot      uint64         `json:"snap"`
 	SnapshotBytes int            `json:"snap_bytes"`
@@ -103,5 +99,6 @@ func (h *head) heldBy(leaseID string) bool { return h.exists() && h.Lease.Held(l
 
 func (h *head) lag() uint64 { return h.Input.Last - h.Progress.Sequence }
 
-func (h *head) needsRunner() bool { return h.exists() && h.Lease == nil && h.Halt == nil && h.lag() > 0 }
-
+func (h *head) needsRunner() bool {
+	return h.exists() && h.Lease == nil && h.Halt == nil && h.lag() > 0
+}

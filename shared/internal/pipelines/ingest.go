@@ -6,6 +6,7 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/errand/errand/shared/internal/pipelines/machine"
 	"github.com/errand/errand/shared/internal/store/durable"
@@ -34,7 +35,7 @@ type receipt struct {
 	Before      machine.Watermark `json:"before,omitzero"`
 	LatenessUS  *int64            `json:"lateness,omitzero"`
 	// Request is the nonce of the request that wrote the receipt. It tells that request from its repeats.
-	Request   string     `json:"request"`
+	Request   string      `json:"request"`
 	ExpiresAt record.Time `json:"exp"`
 }
 

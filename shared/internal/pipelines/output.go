@@ -144,7 +144,9 @@ func (s *Service) outputBody(ctx context.Context, e *entry) ([]byte, error) {
 func (s *Service) expiry(at record.Time) record.Time { return at.Add(s.backend.Retention) }
 
 // mayBeTrimmed reports whether a sweeper, whose clock may be a little ahead, could have removed output written at that time.
-func (s *Service) mayBeTrimmed(at record.Time) bool { return s.expiry(at) <= s.backend.Moment().AfterGrace() }
+func (s *Service) mayBeTrimmed(at record.Time) bool {
+	return s.expiry(at) <= s.backend.Moment().AfterGrace()
+}
 
 // expiredOutput returns the number of the last output entry that is past its retention, and when the next one
 // will be. Entries are in order of time, so it bisects. It tries the oldest first, which usually settles it.

@@ -21,8 +21,8 @@ const (
 // cleanup is the record whose deadline makes the sweeper remove the logs of a deleted pipeline.
 type cleanup struct {
 	RunID     string         `json:"run"`
-	DeletedAt record.Time     `json:"deleted"`
-	Due       record.Time     `json:"due"`
+	DeletedAt record.Time    `json:"deleted"`
+	Due       record.Time    `json:"due"`
 	Unknown   jsontext.Value `json:",embed"`
 }
 

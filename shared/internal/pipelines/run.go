@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/shared/internal/pipelines/machine"
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/task"
 )
@@ -26,7 +27,7 @@ const recoveryGrowth = 4
 // the Backend's. Beat may be called during any other method; the others must not overlap.
 type Run struct {
 	*Service
-	states *stateCache
+	states      *stateCache
 	id, leaseID string
 	window      time.Duration
 	binding     *binding

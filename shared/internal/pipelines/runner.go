@@ -3,9 +3,8 @@ package pipelines
 import (
 	"context"
 	"slices"
-	"time"
 
-	"github.com/errand/errand/shared/internal/pipelines/machine"
+	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/wire/identity"
 	"github.com/errand/errand/shared/process"
@@ -16,7 +15,7 @@ import (
 type Runner struct {
 	service   *Service
 	functions []process.Function
-	states stateCache
+	states    stateCache
 }
 
 // NewRunner does no I/O.

@@ -95,8 +95,7 @@ func TestACrashAtAnyCallOfTheRunnerGivesTotalsOf60And110OnceEach(t *testing.T) {
 				t.Fatalf("crash %d: the worker met %v", i, err)
 			}
 			if w.restart(); w.status().Lag > 0 {
-				w.now = w.now.Add(2 * grace)
-				w.sweepHead()
+				w.sweepAfter(2 * grace)
 				w.deliver()
 			}
 			want = append(want,

@@ -3,15 +3,14 @@ package pipelines
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/errand/errand/shared/internal/pipelines/machine"
-	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/process"
+	"github.com/errand/errand/shared/task"
 )
 
 const (

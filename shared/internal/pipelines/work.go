@@ -1,5 +1,16 @@
 package pipelines
 
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/store/record"
+	"github.com/errand/errand/shared/task"
+)
+
 const (
 	// yieldMargin is the time kept before a deadline for the last commit.
 	yieldMargin = 5 * time.Second

@@ -9,8 +9,11 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"math"
+	"slices"
+	"time"
 
 	"github.com/errand/errand/shared/internal/wire/row"
+	"github.com/errand/errand/shared/process"
 )
 
 // Watermark is how far event time has come. The zero value is none yet.
@@ -96,7 +99,9 @@ func (b *Batch) FirstJump(watermark Watermark, now time.Time) (index int, found 
 }
 
 // StartsInFuture reports whether the batch's first row would raise the watermark into the future. The batch must have a row.
-func (b *Batch) StartsInFuture(now time.Time) bool { return process.InFuture(b.afterRow(Watermark{}, 0).US, now) }
+func (b *Batch) StartsInFuture(now time.Time) bool {
+	return process.InFuture(b.afterRow(Watermark{}, 0).US, now)
+}
 
 func (b *Batch) afterRow(watermark Watermark, index int) Watermark {
 	us := b.Rows[index].TimeUS

@@ -65,7 +65,7 @@ func (w worker) runPipeline(delivery port.Delivery, frame task.DispatchRequest) 
 			return
 		}
 		err = w.perform("step the pipeline", &intent{runner: claim}, func(ctx context.Context) (err error) {
-			more, err = run.Step(ctx)
+			more, err = run.ProcessNext(ctx)
 			return err
 		})
 	}

@@ -138,6 +138,7 @@ paths:
           description: What was last committed. A key that was never seen is absent.
           content: { application/json: { schema: { $ref: "#/components/schemas/KeyState" } } }
         "404": { $ref: "#/components/responses/NotFound" }
+        "410": { $ref: "#/components/responses/CursorExpired" }
         default: { $ref: "#/components/responses/Problem" }
 
   /v1/pipelines/{id}/resume:
@@ -203,7 +204,7 @@ components:
       properties:
         from_sha256: { $ref: "#/components/schemas/SHA256", description: The manifest_sha256 to replace. }
         manifest: { $ref: "#/components/schemas/Manifest" }
-    Row: { type: object, description: "One member for each column of the schema. On input, a nullable one may be left out." }
+    Row: { type: object, description: "One field for each column of the schema. On input, a nullable one may be left out." }
     Watermark: { type: [integer, "null"], format: int64, description: Microseconds since 1970. Null until a batch sets it. }
     Batch:
       type: object
@@ -212,6 +213,7 @@ components:
         rows: { type: array, items: { $ref: "#/components/schemas/Row" } }
         watermark_us: { type: [integer, "null"], format: int64, description: Raises the watermark after the rows. }
         lateness_us: { type: [integer, "null"], format: int64, minimum: 0, description: "Raises it after each row, to its time less this." }
+        allow_jumps: { type: boolean, description: "Accepts a row that, through lateness_us, moves the watermark far into the future." }
     Receipt:
       type: object
       required: [sequence, accepted_rows, watermark_us]
