@@ -70,7 +70,7 @@ func (b *bench) withDev(ctx context.Context, use func(context.Context, *dev) err
 func connect(stdout io.Reader) (*client.Client, error) {
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
 		if url := loopbackURL.FindString(lines.Text()); url != "" {
-			return client.New(client.Options{URL: url, Token: "unused"}) // never the caller's ERRAND_TOKEN
+			return client.New(client.Options{URL: url, Token: "unused", MaxWaits: 1024}) // never the caller's ERRAND_TOKEN
 		}
 	}
 	return nil, errors.New("errand dev ended without printing its URL")

@@ -46,7 +46,7 @@ func (c *Client) SubmitBatch(ctx context.Context, items []task.BatchItem) ([]tas
 	return results, nil
 }
 
-// encodeBatchItem fails only with a *task.Problem.
+// encodeBatchItem checks an item and returns its JSON. Its error is always a *task.Problem.
 func encodeBatchItem(item task.BatchItem) (json.RawMessage, error) {
 	submission, err := item.Task.CanonicalBytes()
 	if err != nil {
@@ -67,16 +67,10 @@ func encodeBatchItem(item task.BatchItem) (json.RawMessage, error) {
 
 // sendBatch sends one request, and puts the result of its nth item at results[indexes[n]].
 func (c *Client) sendBatch(ctx context.Context, body []byte, indexes []int, results []task.BatchResult) error {
-	r, err := c.send(ctx, call{method: http.MethodPost, path: "/v1/tasks/batch", body: body})
+	answers, _, err := fetch(ctx, c, call{method: http.MethodPost, path: "/v1/tasks/batch", body: body},
+		func(page request.Page[task.BatchResult]) bool { return len(page.Items) == len(indexes) })
 	if err != nil {
 		return err
-	}
-	answers, err := decode[request.Page[task.BatchResult]](r)
-	if err != nil {
-		return err
-	}
-	if len(answers.Items) != len(indexes) {
-		return r.unexpected()
 	}
 	for n, result := range answers.Items {
 		if result.Problem != nil {

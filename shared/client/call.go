@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,19 +10,21 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/errand/errand/shared/internal/wire/identity"
 	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
 
 const (
-	// tryTimeout ends a try on a dead connection. It leaves room for a held
-	// reply and for a gateway's own limit of 30 seconds.
+	// tryTimeout ends a request on a dead connection. It is longer than the 20
+	// seconds of a long poll, and than a gateway's own limit of 30 seconds.
 	tryTimeout = time.Minute
-	// maxReplyBytes is far over any reply of Errand's.
+	// maxReplyBytes bounds the memory for one reply. Errand's own replies are much smaller.
 	maxReplyBytes = 64 << 20
 )
 
@@ -35,6 +38,8 @@ type call struct {
 	// once marks a request that would act twice if it arrived twice. It is only
 	// sent again when it is known to have done nothing.
 	once bool
+	// err is a fault that was found while the call was built. send returns it and sends nothing.
+	err error
 }
 
 type reply struct {
@@ -44,58 +49,74 @@ type reply struct {
 	body   []byte
 }
 
-// post makes a call whose body is value. Unlike encoding/json, the encoder
-// refuses invalid UTF-8 instead of replacing it.
-func post[T any](path string, value T) (call, error) {
-	body, err := json.Marshal(value)
-	if err != nil {
-		return call{}, task.ErrInvalidInput.Problemf("%v", err)
-	}
-	return call{method: http.MethodPost, path: path, body: body}, nil
+func get(path string, query url.Values) call {
+	return call{method: http.MethodGet, path: path, query: query}
 }
 
-// decode reads a reply, and ignores members that a later release has added.
-func decode[T any](r reply) (T, error) {
+// post returns a call whose body is value. Unlike encoding/json, the encoder
+// refuses invalid UTF-8 instead of replacing it.
+func post[T any](path string, value T) call {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return call{err: task.ErrInvalidInput.Problemf("%v", err)}
+	}
+	return call{method: http.MethodPost, path: path, body: body}
+}
+
+// under puts the call's path under that of one task or pipeline, as noun says.
+// It checks the id, since other text in a path could name another route.
+func (c call) under(noun, id string) call {
+	if !identity.IsID(id) {
+		c.err = task.ErrNotFound.Problemf("there is no %s %.64q: a %[1]s's id is a UUID in lower case", noun, id)
+	}
+	c.path = "/v1/" + noun + "s/" + id + c.path
+	return c
+}
+
+// withKey adds an Idempotency-Key header, unless key is empty.
+func (c call) withKey(key string) call {
+	if key == "" {
+		return c
+	}
+	c.header, c.err = http.Header{"Idempotency-Key": {key}}, cmp.Or(c.err, request.CheckIdempotencyKey(key))
+	if c.err == nil && strings.TrimSpace(key) != key {
+		c.err = task.ErrInvalidInput.Problemf("an idempotency key must not start or end with a space, which HTTP would drop")
+	}
+	return c
+}
+
+// decode reads a reply, and ignores fields that a later release has added. Any JSON object would
+// decode without an error, so complete checks for a field that only Errand's reply has.
+func decode[T any](r reply, complete func(T) bool) (T, error) {
 	var value, zero T
 	if err := json.Unmarshal(r.body, &value); err != nil {
 		return zero, fmt.Errorf("%w (%w)", r.unexpected(), err)
 	}
+	if complete != nil && !complete(value) {
+		return zero, r.unexpected()
+	}
 	return value, nil
 }
 
-// fetch sends a call and decodes its reply.
-func fetch[T any](ctx context.Context, c *Client, request call) (T, error) {
-	r, err := c.send(ctx, request)
-	if err != nil {
-		var zero T
-		return zero, err
+// fetch sends a call and decodes its reply. complete may be nil.
+func fetch[T any](ctx context.Context, c *Client, request call, complete func(T) bool) (value T, r reply, err error) {
+	if r, err = c.send(ctx, request); err == nil {
+		value, err = decode(r, complete)
 	}
-	return decode[T](r)
-}
-
-// fetchPage does not take just any JSON object for the end of a list.
-func fetchPage[T any](ctx context.Context, c *Client, list call) (request.Page[T], error) {
-	r, err := c.send(ctx, list)
-	if err != nil {
-		return request.Page[T]{}, err
-	}
-	page, err := decode[request.Page[T]](r)
-	if err == nil && page.Items == nil {
-		err = r.unexpected()
-	}
-	return page, err
+	return value, r, err
 }
 
 // each yields the items of a list, fetching a page when it is needed. An error ends it.
-func each[T any](ctx context.Context, c *Client, request call) iter.Seq2[T, error] {
+func each[T any](ctx context.Context, c *Client, list call) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		next := request
+		next := list
 		next.query = url.Values{}
-		maps.Copy(next.query, request.query)
+		maps.Copy(next.query, list.query)
 		for {
-			page, err := fetchPage[T](ctx, c, next)
+			page, _, err := fetch(ctx, c, next, func(p request.Page[T]) bool { return p.Items != nil })
 			if err != nil {
-				failed[T](err)(yield)
+				var zero T
+				yield(zero, err)
 				return
 			}
 			for _, item := range page.Items {
@@ -108,14 +129,6 @@ func each[T any](ctx context.Context, c *Client, request call) iter.Seq2[T, erro
 			}
 			next.query.Set("cursor", *page.NextCursor)
 		}
-	}
-}
-
-// failed yields only an error.
-func failed[T any](err error) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		var zero T
-		yield(zero, err)
 	}
 }
 

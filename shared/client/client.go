@@ -27,6 +27,7 @@ const (
 	idleConnections = 256
 	idleTimeout     = 90 * time.Second
 	connectTimeout  = 10 * time.Second
+	defaultMaxWaits = 4
 )
 
 // Options configures a Client. The zero value reads the environment.
@@ -39,6 +40,10 @@ type Options struct {
 	// Timeout, that must be over the 20 seconds for which a reply may be held.
 	// Redirects are never followed.
 	HTTPClient *http.Client
+	// MaxWaits is how many requests Wait, Result and Output keep open at once. Default 4. Further
+	// callers poll, so they may learn of an end up to 5 seconds later. On AWS each open request
+	// occupies a Lambda instance, and a new account may have only 10.
+	MaxWaits int
 }
 
 // Client talks to one service. It is safe for concurrent use, and is meant to be shared.
@@ -46,8 +51,10 @@ type Client struct {
 	url   string // without a final slash
 	token string
 	http  http.Client
-	// answered tells a service that is restarting, which is worth waiting for,
-	// from a wrong URL, which is not.
+	// waitSlots holds one element for each long poll that is open.
+	waitSlots chan struct{}
+	// answered is set once the service has replied. From then on a refused connection
+	// is taken for a restart and is tried again. Before, it is taken for a wrong URL.
 	answered atomic.Bool
 }
 
@@ -61,6 +68,10 @@ func New(options Options) (*Client, error) {
 	if strings.ContainsFunc(c.token, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
 		return nil, errors.New("the token (Options.Token or ERRAND_TOKEN) must be printable ASCII without spaces")
 	}
+	if options.MaxWaits < 0 {
+		return nil, fmt.Errorf("the option MaxWaits must not be negative, and is %d", options.MaxWaits)
+	}
+	c.waitSlots = make(chan struct{}, cmp.Or(options.MaxWaits, defaultMaxWaits))
 	if options.HTTPClient != nil {
 		c.http = *options.HTTPClient
 	} else {

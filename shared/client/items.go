@@ -32,10 +32,9 @@ func (l *itemList) add(item json.RawMessage) {
 	l.count++
 }
 
-// take returns the finished body and empties the list.
+// take returns the finished body and empties the list. The next add overwrites the body.
 func (l *itemList) take() []byte {
-	l.body = append(l.body, itemsEnd...)
-	body := l.body
-	*l = itemList{}
+	body := append(l.body, itemsEnd...) //nolint:gocritic // The list keeps the array, on the next line.
+	*l = itemList{body: body[:0]}
 	return body
 }

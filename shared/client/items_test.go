@@ -4,14 +4,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"reflect"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/errand/errand/shared/client"
+	"github.com/errand/errand/shared/errandtest"
 	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
@@ -110,4 +114,62 @@ func TestItemsThatDoNotFitOneRequestAreUploadedInOrder(t *testing.T) {
 	if settle := s.sent[5]; settle.line != "POST /v1/work/settle" || !strings.Contains(settle.body, `"pages":[`) {
 		t.Errorf("settled with %.200v", settle)
 	}
+}
+
+func TestEqualPagesAreUploadedOneByOne(t *testing.T) {
+	c, fanOut := errandtest.New(t).Client, fanOutOf(largest("a"), largest("a"), largest("a"))
+	submitted, err := c.SubmitFanOut(t.Context(), fanOut, client.SubmitOptions{})
+	if err != nil || submitted.Task.FanOut.Total != 3 {
+		t.Errorf("got %+v, %v", submitted, err)
+	}
+}
+
+func TestABadLastItemIsRefusedBeforeAnyPageIsSent(t *testing.T) {
+	c, s := scripted(t, queued(http.StatusCreated))
+	fanOut := fanOutOf(largest("a"), largest("b"), largest("c"), "{")
+	_, submitErr := c.SubmitFanOut(t.Context(), fanOut, client.SubmitOptions{})
+	settleErr := c.Settle(t.Context(), "lease", task.Outcome{Kind: task.OutcomeFanOut, FanOut: &fanOut.FanOut})
+	for pointer, err := range map[string]error{"/items/3": submitErr, "/outcome/fan_out/items/3": settleErr} {
+		if problem, _ := errors.AsType[*task.Problem](err); problem == nil || problem.Pointer != pointer {
+			t.Errorf("got %v, want a refusal at %s", err, pointer)
+		}
+	}
+	s.wantRequests(t, 0)
+}
+
+func TestAnIteratorThatCannotStartAgainStartsNoFanOut(t *testing.T) {
+	c, s := scripted(t, queued(http.StatusCreated))
+	left := 3
+	_, err := c.SubmitFanOutFrom(t.Context(), fanOutOf(), func(yield func(json.RawMessage, error) bool) {
+		for ; left > 0 && yield([]byte(largest("a")), nil); left-- {
+		}
+	}, client.SubmitOptions{})
+	if s.wantRequests(t, 0); err == nil || !strings.Contains(err.Error(), "second time") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestALargeFanOutIsUploadedWithoutACopyOfItsItems(t *testing.T) {
+	const items = 48
+	fanOut := fanOutOf(largest("a"))
+	fanOut.Items = slices.Repeat(fanOut.Items, items)
+	before, most := liveBytes(), int64(0)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		most = max(most, liveBytes()-before)
+		fmt.Fprintf(w, `{"page":"p","task_id":%q}`, taskID)
+	}))
+	c, err := client.New(client.Options{URL: server.URL})
+	must(t, err)
+	_, err = c.SubmitFanOut(t.Context(), fanOut, client.SubmitOptions{})
+	if server.Close(); err != nil || most > items<<20/4 {
+		t.Errorf("%d MiB of items took %d MiB more: %v", items, most>>20, err)
+	}
+}
+
+func liveBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
 }

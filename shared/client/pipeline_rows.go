@@ -5,11 +5,10 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"net/http"
 	"net/url"
 	"time"
 
-	"github.com/errand/errand/shared/internal/wire/request"
+	"github.com/errand/errand/shared/internal/backoff"
 	"github.com/errand/errand/shared/internal/wire/row"
 	"github.com/errand/errand/shared/process"
 )
@@ -26,44 +25,25 @@ type SendOptions struct {
 
 // SendBatch stores a batch durably as the pipeline's next input. It does not wait for it to be processed.
 func (c *Client) SendBatch(ctx context.Context, id string, batch process.Batch, options SendOptions) (process.Receipt, error) {
-	send, err := pipelinePost(id, "/batches", batch)
-	if err != nil {
-		return process.Receipt{}, err
-	}
-	if send.header, err = keyHeader(cmp.Or(options.IdempotencyKey, rand.Text())); err != nil {
-		return process.Receipt{}, err
-	}
+	send := post("/batches", batch).under("pipeline", id).withKey(cmp.Or(options.IdempotencyKey, rand.Text()))
 	if options.DropLate {
 		send.query = url.Values{"late": {"drop"}}
 	}
-	r, err := c.send(ctx, send)
-	if err != nil {
-		return process.Receipt{}, err
-	}
-	receipt, err := decode[process.Receipt](r)
-	if err == nil && receipt.Sequence == 0 {
-		return process.Receipt{}, r.unexpected()
-	}
-	receipt.Repeated = r.header.Get("Idempotent-Replayed") == "true"
+	receipt, r, err := fetch(ctx, c, send, func(r process.Receipt) bool { return r.Sequence != 0 })
+	receipt.Repeated = err == nil && r.header.Get("Idempotent-Replayed") == "true"
 	return receipt, err
 }
 
 // Output returns the page of output rows after cursor, or the oldest if cursor is
 // empty. If there are none yet it waits for some, for up to wait or 20 seconds.
 func (c *Client) Output(ctx context.Context, id, cursor string, wait time.Duration) (process.Output, error) {
-	get, err := pipelineCall(http.MethodGet, id, "/output")
-	if err != nil {
-		return process.Output{}, err
-	}
-	get.query = url.Values{}
-	setQuery(get.query, "cursor", cursor)
-	if wait > 0 {
-		get.query.Set("wait", min(wait, request.MaxWait).String())
-	}
+	query, release := c.longPoll(ctx, wait, min(wait, minWaitPeriod))
+	setQuery(query, "cursor", cursor)
 	asked := time.Now()
-	page, err := fetch[process.Output](ctx, c, get)
+	page, _, err := fetch[process.Output](ctx, c, get("/output", query).under("pipeline", id), nil)
+	release()
 	if err == nil && len(page.Items) == 0 {
-		err = pause(ctx, min(wait, minWaitPeriod)-time.Since(asked))
+		err = backoff.Sleep(ctx, min(wait, minWaitPeriod)-time.Since(asked))
 	}
 	return page, err
 }

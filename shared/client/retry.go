@@ -5,27 +5,31 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
 	"strconv"
 	"time"
+
+	"github.com/errand/errand/shared/internal/backoff"
 )
 
 const (
 	// The pauses between maxTries tries add up to between 8 and 16 seconds.
-	maxTries     = 9
-	firstBackoff = 100 * time.Millisecond
-	maxBackoff   = 5 * time.Second
+	maxTries = 9
 	// maxRetryAfter is the longest Retry-After that is waited for. After a longer
 	// one the caller gets the error.
 	maxRetryAfter = time.Minute
 )
 
+var retryBackoff = backoff.Policy{First: 100 * time.Millisecond, Max: 5 * time.Second}
+
 // send returns the successful reply to a call, trying again while that is safe
 // and may help.
 func (c *Client) send(ctx context.Context, request call) (reply, error) {
+	if request.err != nil {
+		return reply{}, request.err
+	}
 	for tries := 1; ; tries++ {
 		r, err := c.try(ctx, request)
 		var again bool
@@ -43,13 +47,13 @@ func (c *Client) send(ctx context.Context, request call) (reply, error) {
 		if !again || tries == maxTries || asked > maxRetryAfter {
 			return reply{}, err
 		}
-		if stopped := pause(ctx, asked+backoff(tries)); stopped != nil {
+		if stopped := backoff.Sleep(ctx, asked+retryBackoff.Jittered(tries)); stopped != nil {
 			return reply{}, fmt.Errorf("%w, while waiting to try again after: %w", stopped, err)
 		}
 	}
 }
 
-// mayReconnect decides about a try that got no reply.
+// mayReconnect reports whether to send a request again after it got no reply.
 func (c *Client) mayReconnect(request call, err error) bool {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
 		return false
@@ -60,7 +64,7 @@ func (c *Client) mayReconnect(request call, err error) bool {
 	return !request.once
 }
 
-// mayRepeat decides about a try that was answered with an error.
+// mayRepeat reports whether to send a request again after it got this error status.
 func mayRepeat(request call, status int) bool {
 	switch status {
 	case http.StatusTooManyRequests:
@@ -79,14 +83,7 @@ func (c *Client) unreachable(err error) error {
 	return fmt.Errorf("%w at %s (is it running, and is the URL right?): %w", ErrUnreachable, c.url, err)
 }
 
-// backoff doubles with each try. Half of it is random, so that callers that
-// failed together do not return together.
-func backoff(tries int) time.Duration {
-	half := min(firstBackoff<<(tries-1), maxBackoff) / 2
-	return half + rand.N(half)
-}
-
-// retryAfter reads the header in either of its forms; anything else is no wait.
+// retryAfter reads a Retry-After header, in seconds or as a date. Anything else gives 0.
 func retryAfter(header string) time.Duration {
 	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
 		return time.Duration(seconds) * time.Second
@@ -95,13 +92,4 @@ func retryAfter(header string) time.Duration {
 		return max(time.Until(date), 0)
 	}
 	return 0
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -4,10 +4,8 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
-	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -31,40 +29,16 @@ type Submitted struct {
 // Submit checks a submission and stores it durably. Repeating it is safe.
 func (c *Client) Submit(ctx context.Context, submission task.SubmitTask, options SubmitOptions) (Submitted, error) {
 	body, err := submission.CanonicalBytes()
-	if err != nil {
-		return Submitted{}, err
-	}
-	header, err := keyHeader(options.IdempotencyKey)
-	if err != nil {
-		return Submitted{}, err
-	}
-	query := url.Values{}
+	submit := call{method: http.MethodPost, path: "/v1/tasks", body: body, err: err}
 	if !options.RunAt.IsZero() {
-		query.Set("run_at", formatTime(options.RunAt))
+		submit.query = url.Values{"run_at": {formatTime(options.RunAt)}}
 	}
-	return c.submit(ctx, call{method: http.MethodPost, path: "/v1/tasks", query: query, header: header, body: body})
+	return c.submit(ctx, submit.withKey(options.IdempotencyKey))
 }
 
 func (c *Client) submit(ctx context.Context, submission call) (Submitted, error) {
-	r, err := c.send(ctx, submission)
-	if err != nil {
-		return Submitted{}, err
-	}
-	t, err := decodeTask(r)
+	t, r, err := fetch(ctx, c, submission, isTask)
 	return Submitted{Task: t, Created: err == nil && r.status == http.StatusCreated}, err
-}
-
-func keyHeader(key string) (http.Header, error) {
-	if key == "" {
-		return http.Header{}, nil
-	}
-	if err := request.CheckIdempotencyKey(key); err != nil {
-		return nil, err
-	}
-	if strings.TrimSpace(key) != key {
-		return nil, task.ErrInvalidInput.Problemf("an idempotency key must not start or end with a space, which HTTP would drop")
-	}
-	return http.Header{"Idempotency-Key": {key}}, nil
 }
 
 func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

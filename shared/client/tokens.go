@@ -9,20 +9,18 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// CreateToken makes a token. Its Secret is in this reply and nowhere else. After
-// an error that is no refusal a token may exist, which Tokens would show.
+// CreateToken makes a token. Its Secret is in this reply and nowhere else. If the
+// error is not a refusal, the token may have been made all the same: Tokens lists it.
 func (c *Client) CreateToken(ctx context.Context, grant task.Grant) (task.Token, error) {
-	create, err := post("/v1/tokens", grant)
-	if err != nil {
-		return task.Token{}, err
-	}
+	create := post("/v1/tokens", grant)
 	create.once = true
-	return fetch[task.Token](ctx, c, create)
+	token, _, err := fetch[task.Token](ctx, c, create, nil)
+	return token, err
 }
 
 // Tokens yields the tokens, without their secrets.
 func (c *Client) Tokens(ctx context.Context) iter.Seq2[task.Token, error] {
-	return each[task.Token](ctx, c, call{method: http.MethodGet, path: "/v1/tokens"})
+	return each[task.Token](ctx, c, get("/v1/tokens", nil))
 }
 
 // RevokeToken ends a token's access, within a minute.

@@ -15,21 +15,15 @@ import (
 // their work is claimed. Package worker does this, the beats and the settling for you.
 func (c *Client) Claim(ctx context.Context, queue string, wait time.Duration, programs ...task.Program) (*task.Claim, error) {
 	waitMS := min(max(wait, 0), request.MaxWait).Milliseconds()
-	claim, err := post("/v1/work/claim", request.ClaimBody{Queue: queue, WaitMS: waitMS, Programs: programs})
-	if err != nil {
-		return nil, err
-	}
-	claim.once = true // each claim whose reply is lost spends an attempt of another task
+	claim := post("/v1/work/claim", request.ClaimBody{Queue: queue, WaitMS: waitMS, Programs: programs})
+	claim.once = true // a repeat would claim a second task, and the first would lose an attempt
 	r, err := c.send(ctx, claim)
 	if err != nil || r.status == http.StatusNoContent {
 		return nil, err
 	}
-	claimed, err := decode[task.Claim](r)
+	claimed, err := decode(r, func(c task.Claim) bool { return c.Lease != "" })
 	if err != nil {
 		return nil, err
-	}
-	if claimed.Lease == "" {
-		return nil, r.unexpected()
 	}
 	return &claimed, nil
 }
@@ -38,32 +32,28 @@ func (c *Client) Claim(ctx context.Context, queue string, wait time.Duration, pr
 // After task.ErrLeaseLost the attempt should stop.
 func (c *Client) Heartbeat(ctx context.Context, lease string, checkpoint json.RawMessage) error {
 	checkpoint, err := request.Checkpoint(checkpoint)
-	if err != nil {
-		return err
+	if err == nil {
+		_, _, err = fetch[struct{}](ctx, c, post("/v1/work/heartbeat", request.HeartbeatBody{Lease: lease, Checkpoint: checkpoint}), nil)
 	}
-	beat, err := post("/v1/work/heartbeat", request.HeartbeatBody{Lease: lease, Checkpoint: checkpoint})
-	if err != nil {
-		return err
-	}
-	_, err = fetch[struct{}](ctx, c, beat)
 	return err
 }
 
 // Settle ends an attempt. An error's text is made valid UTF-8 and cut to 2 KiB,
 // and the items of a large fan-out are uploaded in pages. Repeating it is safe.
 func (c *Client) Settle(ctx context.Context, lease string, outcome task.Outcome) error {
+	var items itemSeq
+	if outcome.FanOut != nil {
+		items = itemsOf(outcome.FanOut.Items)
+		outcome.FanOut = new(withoutItems(*outcome.FanOut, len(outcome.FanOut.Items) > 0))
+	}
 	if err := request.CheckOutcome(&outcome); err != nil {
 		return at("/outcome", err)
 	}
 	if outcome.FanOut != nil {
-		if err := c.pageIfLarge(ctx, outcome.FanOut); err != nil {
+		if err := c.attachItems(ctx, outcome.FanOut, items, "/outcome/fan_out"); err != nil {
 			return err
 		}
 	}
-	settle, err := post("/v1/work/settle", request.SettleBody{Lease: lease, Outcome: outcome})
-	if err != nil {
-		return err
-	}
-	_, err = fetch[struct{}](ctx, c, settle)
+	_, _, err := fetch[struct{}](ctx, c, post("/v1/work/settle", request.SettleBody{Lease: lease, Outcome: outcome}), nil)
 	return err
 }

@@ -34,7 +34,10 @@ func (e *encoder) full() bool { return len(e.out) > e.maxBytes }
 // Value reads any value, at most MaxDepth deep, and returns a copy in canonical
 // form. It stops reading once that passes maxBytes, with an error that calls
 // the value by noun.
-func (r *Reader) Value(noun string, maxBytes int) []byte {
+func (r *Reader) Value(noun string, maxBytes int) []byte { return bytes.Clone(r.BorrowValue(noun, maxBytes)) }
+
+// BorrowValue is Value without the copy: the Reader's next call overwrites the result.
+func (r *Reader) BorrowValue(noun string, maxBytes int) []byte {
 	if r.err != nil {
 		return nil
 	}
@@ -48,7 +51,7 @@ func (r *Reader) Value(noun string, maxBytes int) []byte {
 	if r.err != nil {
 		return nil
 	}
-	return bytes.Clone(e.out)
+	return e.out
 }
 
 // pointerAtDepth cuts the current pointer down to its first depth tokens.

@@ -1,6 +1,7 @@
 package request
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -130,19 +131,47 @@ func normalFanOut(fanOut task.FanOut) (*task.FanOut, error) {
 		return nil, err
 	}
 	var items []json.RawMessage
-	totalBytes := 0
-	for index, raw := range fanOut.Items {
-		item, err := field.Payload("the item", raw, task.MaxDataBytes)
-		if totalBytes += len(item); totalBytes > MaxFanOutBytes {
-			err = fmt.Errorf("the items up to this one are over the limit of %d canonical bytes in all", MaxFanOutBytes)
-		}
+	var checker ItemChecker
+	for _, raw := range fanOut.Items {
+		item, err := checker.next(raw)
 		if err != nil {
-			return nil, canon.At(itemPointer(index), err)
+			return nil, err
 		}
-		items = append(items, item)
+		items = append(items, bytes.Clone(item))
 	}
 	fanOut.Items = items
 	return &fanOut, nil
+}
+
+// ItemChecker checks the items of one fan-out in turn, and allocates nothing for each. Its zero value is ready.
+type ItemChecker struct {
+	count, totalBytes int
+	item              []byte
+}
+
+// Next returns the next item in canonical form, which the following call overwrites. The error is a *task.Problem.
+func (c *ItemChecker) Next(raw json.RawMessage) (json.RawMessage, error) {
+	item, err := c.next(raw)
+	if err != nil {
+		return nil, problem(err)
+	}
+	return item, nil
+}
+
+func (c *ItemChecker) next(raw json.RawMessage) (json.RawMessage, error) {
+	err := canon.Read(raw, func(r *canon.Reader) { c.item = append(c.item[:0], r.BorrowValue("the item", task.MaxDataBytes)...) })
+	switch c.totalBytes += len(c.item); {
+	case len(raw) == 0:
+		err = errors.New("the item is required; JSON null stands for nothing")
+	case c.count == task.MaxFanOutItems:
+		err = fmt.Errorf("there may be at most %d items", task.MaxFanOutItems)
+	case err == nil && c.totalBytes > MaxFanOutBytes:
+		err = fmt.Errorf("the items up to this one are over the limit of %d canonical bytes in all", MaxFanOutBytes)
+	}
+	if c.count++; err != nil {
+		return nil, canon.At(itemPointer(c.count-1), err)
+	}
+	return c.item, nil
 }
 
 // checkFanOut applies every rule but those for a single item.
