@@ -45,12 +45,9 @@ type Attempt struct {
 	LogError func(error)
 	// KillAfter is the time between SIGTERM and SIGKILL.
 	KillAfter time.Duration
+	// FinalExitCode is the exit status that makes a failure worker.Final. Zero means none.
+	FinalExitCode int
 }
-
-// PermanentError is a failure that another attempt would not fix.
-type PermanentError struct{ Message string }
-
-func (e *PermanentError) Error() string { return e.Message }
 
 // Run runs the command and returns its result. When ctx ends, it stops the
 // command and returns an error, however the command exits: what a stopped
@@ -82,7 +79,7 @@ func Run(ctx context.Context, attempt Attempt) (json.RawMessage, error) {
 
 	value, err := result(stdout.text)
 	if exit.Failure != "" {
-		value, err = nil, failure(exit, unsaved, stderr)
+		value, err = nil, failure(exit, attempt.FinalExitCode, unsaved, stderr)
 	}
 	if workerStopsWithin(ctx, stopWait(exit, err == nil && value != nil, ran)) {
 		return nil, worker.ErrStopping
@@ -115,7 +112,7 @@ func workerStopsWithin(ctx context.Context, wait time.Duration) bool {
 }
 
 // failure describes a failed command: its exit, why its last checkpoint was not saved, and the end of its standard error.
-func failure(exit supervisor.Exit, unsaved error, stderr *errorOutput) error {
+func failure(exit supervisor.Exit, finalExitCode int, unsaved error, stderr *errorOutput) error {
 	message := exit.Failure
 	if unsaved != nil {
 		message += fmt.Sprintf(" (%.200s)", unsaved)
@@ -123,10 +120,14 @@ func failure(exit supervisor.Exit, unsaved error, stderr *errorOutput) error {
 	if end := stderr.end(maxMessageBytes - len(message)); end != "" {
 		message += ": " + end
 	}
-	if exit.Code == permanentExitCode {
-		return &PermanentError{message}
+	switch err := errors.New(message); exit.Code {
+	case finalExitCode:
+		return worker.Final(err)
+	case permanentExitCode:
+		return worker.Permanent(err)
+	default:
+		return err
 	}
-	return errors.New(message)
 }
 
 // result returns nil for a command that printed nothing, which the worker records as null.
@@ -135,8 +136,8 @@ func result(stdout []byte) (json.RawMessage, error) {
 		return nil, nil
 	}
 	if fault := (input.Line{Number: 1, Text: stdout}).Syntax(); fault != nil {
-		return nil, &PermanentError{fmt.Sprintf(
-			"the command's standard output must be one JSON value (write logs to standard error): %v; it starts %.80q", fault, stdout)}
+		return nil, worker.Permanent(fmt.Errorf(
+			"the command's standard output must be one JSON value (write logs to standard error): %w; it starts %.80q", fault, stdout))
 	}
 	return stdout, nil
 }

@@ -56,16 +56,15 @@ func TestACommandsExitAndOutputDecideTheOutcome(t *testing.T) {
 	spaces := func(n int) string { return fmt.Sprintf(`printf 1; head -c %d /dev/zero | tr '\0' ' '`, n-1) }
 	for name, c := range map[string]struct {
 		script, result, message string
-		permanent               bool
 	}{
 		"the data comes on standard input": {script: `read -r data && echo "[$data]"`, result: "[9223372036854775807]"},
 		"no output is no result":           {script: "echo"},
 		"output at the limit":              {script: spaces(maxOutputBytes), result: "1"},
-		"output past the limit":            {script: spaces(maxOutputBytes + 1), message: "more than 4194304 bytes", permanent: true},
-		"endless output":                   {script: "yes", message: "more than 4194304 bytes", permanent: true},
-		"output that is not JSON":          {script: "echo done", message: `it starts "done\n"`, permanent: true},
-		"two values":                       {script: "echo 1; echo 2", message: "line 2, column 1: more text", permanent: true},
-		"exit 65":                          {script: "echo bad >&2; exit 65", message: "exit status 65: bad", permanent: true},
+		"output past the limit":            {script: spaces(maxOutputBytes + 1), message: "more than 4194304 bytes"},
+		"endless output":                   {script: "yes", message: "more than 4194304 bytes"},
+		"output that is not JSON":          {script: "echo done", message: `it starts "done\n"`},
+		"two values":                       {script: "echo 1; echo 2", message: "line 2, column 1: more text"},
+		"exit 65":                          {script: "echo bad >&2; exit 65", message: "exit status 65: bad"},
 		"exit 64":                          {script: "echo 1; echo later >&2; exit 64", message: "exit status 64: later"},
 		"a signal":                         {script: "kill -KILL $$", message: "signal: killed"},
 	} {
@@ -73,10 +72,9 @@ func TestACommandsExitAndOutputDecideTheOutcome(t *testing.T) {
 			s := newScript(c.script)
 			s.Data = json.RawMessage("9223372036854775807")
 			result, err := Run(t.Context(), s.Attempt)
-			_, permanent := errors.AsType[*PermanentError](err)
-			if got := strings.TrimSpace(string(result)); got != c.result || permanent != c.permanent ||
+			if got := strings.TrimSpace(string(result)); got != c.result ||
 				(err == nil) != (c.message == "") || !strings.Contains(fmt.Sprint(err), c.message) {
-				t.Errorf("got %.40q, error %v, permanent %v; want %+v", got, err, permanent, c)
+				t.Errorf("got %.40q, error %v; want %+v", got, err, c)
 			}
 		})
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
+
+	"github.com/errand/errand/shared/worker"
 )
 
 const (
@@ -21,7 +23,7 @@ type output struct {
 
 func (o *output) Write(text []byte) (int, error) {
 	if len(o.text)+len(text) > maxOutputBytes {
-		o.overflow(&PermanentError{fmt.Sprintf("the command wrote more than %d bytes to standard output", maxOutputBytes)})
+		o.overflow(worker.Permanent(fmt.Errorf("the command wrote more than %d bytes to standard output", maxOutputBytes)))
 	} else {
 		o.text = append(o.text, text...)
 	}

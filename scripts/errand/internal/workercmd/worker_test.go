@@ -34,14 +34,17 @@ func TestACommandGetsItsDataAndIDsAndItsOutputIsTheResult(t *testing.T) {
 	}
 }
 
-func TestACommandsExitCodeDecidesWhetherItIsRetried(t *testing.T) {
+func TestACommandsExitAndOutputDecideWhetherItIsRetried(t *testing.T) {
 	t.Parallel()
 	s := clitest.NewService(t)
-	serve(s.CLI, `echo "no luck" >&2; exit "$(cat)"`)
-	for code, attempts := range map[string]int{"65": 1, "1": 3} {
-		got := s.Get(s.Submit(clitest.SubmissionTo("shell", "exit", code)), "--wait")
-		if got.State != task.Failed || got.Attempt != attempts || !strings.HasSuffix(got.Error.Message, "no luck") {
-			t.Errorf("exit %s: got %+v", code, got)
+	serve(s.CLI, `read -r how; case $how in 0) echo no luck;; -1) yes;; *) echo "no luck" >&2; exit $how;; esac`)
+	for how, want := range map[string]struct {
+		attempts int
+		message  string
+	}{"65": {1, "no luck"}, "1": {3, "no luck"}, "70": {3, "no luck"}, "0": {1, "one JSON value"}, "-1": {1, "wrote more than"}} {
+		got := s.Get(s.Submit(clitest.SubmissionTo("shell", "exit"+how, how)), "--wait")
+		if got.State != task.Failed || got.Final || got.Attempt != want.attempts || !strings.Contains(got.Error.Message, want.message) {
+			t.Errorf("%s: got %+v", how, got)
 		}
 	}
 }
