@@ -6,6 +6,7 @@ package local
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -55,14 +56,16 @@ type Service struct {
 	db   *pebble.DB
 }
 
-// Start opens the data directory, and returns once the service is listening.
+// Start opens the data directory, and returns once the service is listening. If the disk is
+// too full for that, it says so in the log and waits for space.
 // An error for a wrong option matches task.ErrInvalidInput.
 func Start(options Options) (*Service, error) {
 	options.Addr, options.DataDir = cmp.Or(options.Addr, defaultAddr), cmp.Or(options.DataDir, defaultDataDir)
 	if err := options.check(); err != nil {
 		return nil, err
 	}
-	db, err := pebble.Open(options.DataDir)
+	options.Log = cmp.Or(options.Log, slog.Default())
+	db, err := pebble.OpenWithLog(options.DataDir, options.Log)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +76,7 @@ func Start(options Options) (*Service, error) {
 	}
 	config := host.Config{
 		App: app.New(durable.Config{
-			Ports: db.Ports(), AnyQueue: &queue, Grace: min(window, maxSweepPause), Log: cmp.Or(options.Log, slog.Default()),
+			Ports: db.Ports(), AnyQueue: &queue, Grace: min(window, maxSweepPause), Log: options.Log,
 			Format: durable.NewestFormat,
 		}),
 		Addr:       options.Addr,
@@ -117,7 +120,22 @@ func (o *Options) check() error {
 func (s *Service) URL() string { return s.host.URL }
 
 // Close stops the workers gracefully and releases the data directory. It may be repeated.
+// On a full disk it returns an error within a second, and the stop completes when there is space.
+// Ending the process before then loses nothing that was acknowledged.
 func (s *Service) Close() error {
-	s.host.Close()
-	return s.db.Close()
+	closed := make(chan error, 1)
+	go func() {
+		s.host.Close()
+		closed <- s.db.Close()
+	}()
+	for ticks := time.Tick(time.Second); ; {
+		select {
+		case err := <-closed:
+			return err
+		case <-ticks:
+			if s.db.Stuck() {
+				return fmt.Errorf("stopped before the last writes ended: %w", pebble.ErrCannotWrite)
+			}
+		}
+	}
 }

@@ -10,8 +10,10 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -50,11 +52,8 @@ func (a *App) Client() (*client.Client, error) {
 	return c, nil
 }
 
-// clientRun is the body of a command that talks to the service.
-type clientRun func(ctx context.Context, c *client.Client, args []string) error
-
-// WithClient turns run into a cobra RunE.
-func (a *App) WithClient(run clientRun) func(*cobra.Command, []string) error {
+// WithClient returns a cobra RunE that calls run with a client of the service.
+func (a *App) WithClient(run func(context.Context, *client.Client, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		c, err := a.Client()
 		if err != nil {
@@ -64,8 +63,13 @@ func (a *App) WithClient(run clientRun) func(*cobra.Command, []string) error {
 	}
 }
 
-// Logger is for the commands that keep running. Both handlers quote controls.
+// Logger returns the log of a command that keeps running, such as dev. From then on the command
+// outlives a fault of its output, such as a pipe whose reader has gone or a full disk.
 func (a *App) Logger(level slog.Level) *slog.Logger {
+	// Go ends the process on SIGPIPE unless the signal is handled. Child processes would inherit signal.Ignore.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	a.Out.IgnoreErrors()
+	a.Notes.IgnoreErrors()
 	options := &slog.HandlerOptions{Level: level}
 	if a.JSON {
 		return slog.New(slog.NewJSONHandler(a.Notes, options))

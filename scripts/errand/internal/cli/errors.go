@@ -27,7 +27,7 @@ func Usage(err error) error { return usageError{err} }
 // Usagef is Usage with a formatted message.
 func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// BlameFlags is for a call whose input came from flags alone.
+// BlameFlags turns the service's invalid_input into a usage error. Use it where all the input came from flags.
 func BlameFlags(err error) error {
 	if problem, isProblem := errors.AsType[*task.Problem](err); isProblem && problem.Code == task.ErrInvalidInput {
 		return Usagef("%s", problem.Detail)

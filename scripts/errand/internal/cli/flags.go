@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/errand/errand/scripts/errand/internal/display"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -52,7 +53,7 @@ func StateFlag(cmd *cobra.Command, target *task.State, usage string) {
 	ChoiceFlag(cmd, target, "state", usage, task.Queued, task.Running, task.Waiting, task.Succeeded, task.Failed, task.Cancelled)
 }
 
-// CorrelationKeyFlag leaves *target nil unless the flag is given: an empty key is a key.
+// CorrelationKeyFlag adds --correlation-key. *target stays nil unless it is given, since the empty string is a valid key.
 func CorrelationKeyFlag(cmd *cobra.Command, target **string, usage string) {
 	cmd.Flags().Func("correlation-key", usage, func(key string) error {
 		*target = &key
@@ -60,7 +61,7 @@ func CorrelationKeyFlag(cmd *cobra.Command, target **string, usage string) {
 	})
 }
 
-// IdempotencyKeyFlag refuses an empty key, which is most likely an unset shell
+// IdempotencyKeyFlag adds --idempotency-key. It refuses an empty key, which is most likely an unset shell
 // variable and would otherwise mean no key at all.
 func IdempotencyKeyFlag(cmd *cobra.Command, target *string) {
 	cmd.Flags().Func("idempotency-key", "identify the work by `KEY`; a new key runs the same work again", func(key string) error {
@@ -83,7 +84,7 @@ func ProgramFlag(cmd *cobra.Command, usage string, set func(task.Program)) {
 	})
 }
 
-// CountFlag refuses 0, which a request would take for its default.
+// CountFlag adds a flag that takes a number from 1 up. It refuses 0, which in a request would mean the default.
 func CountFlag(cmd *cobra.Command, target *int, name, usage string) {
 	cmd.Flags().Func(name, usage, func(text string) (err error) {
 		if *target, err = strconv.Atoi(text); err != nil || *target < 1 {
@@ -110,25 +111,15 @@ func TimeFlag(cmd *cobra.Command, target *time.Time, name, usage string) {
 	})
 }
 
-// OneArg accepts exactly one argument, and says what it is if there is none.
-func OneArg(what string) cobra.PositionalArgs {
+// Args accepts exactly count arguments. what describes them, for the error.
+func Args(count int, what string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return fmt.Errorf("give one argument, not %d: %s", len(args), what)
+		if len(args) != count {
+			return fmt.Errorf("give %s, not %d: %s", display.Count(count, "argument"), len(args), what)
 		}
 		return nil
 	}
 }
 
 // FileArg is the argument of the commands that read a file.
-var FileArg = OneArg("a file, or - for standard input")
-
-// TwoArgs is oneArg for two.
-func TwoArgs(what string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		if len(args) != 2 {
-			return fmt.Errorf("give two arguments, not %d: %s", len(args), what)
-		}
-		return nil
-	}
-}
+var FileArg = Args(1, "a file, or - for standard input")

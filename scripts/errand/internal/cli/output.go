@@ -5,7 +5,7 @@ import (
 	"iter"
 )
 
-// Notef tells a person what is going on. A script has no use for it.
+// Notef prints a note for a person. With --json it prints nothing.
 func (a *App) Notef(format string, args ...any) {
 	if !a.JSON {
 		a.Notes.Linef(format, args...)
@@ -55,7 +55,7 @@ func PrintList[T any](a *App, items iter.Seq2[T, error], list Listing[T]) error 
 // screenRows is how many rows of a long list a terminal gets without --limit.
 const screenRows = 50
 
-// PrintFirst is printList for at most limit items, and says if there were more.
+// PrintFirst is PrintList for at most limit items, and says if there were more.
 // Without a limit, only a table on a terminal is cut: a script gets everything.
 func PrintFirst[T any](a *App, limit int, items iter.Seq2[T, error], list Listing[T]) error {
 	if limit == 0 && !a.JSON && a.Out.IsTerminal() {
@@ -76,7 +76,7 @@ func PrintFirst[T any](a *App, limit int, items iter.Seq2[T, error], list Listin
 	return err
 }
 
-// ListOf lets printList print a slice.
+// ListOf lets PrintList print a slice.
 func ListOf[T any](items []T) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for _, item := range items {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/errand/errand/scripts/errand/internal/display"
 	"github.com/errand/errand/shared/task"
@@ -44,11 +46,15 @@ func (a *App) ShowTask(t task.Task) {
 	table.Field("data", string(t.Data))
 	table.Field("checkpoint", string(t.Checkpoint))
 	table.Field("result", string(t.Result))
+	table.Field("lost", strings.Join(t.MissingPayloads, ", "))
 	table.Field("error", FailureText(t.Error))
+	if t.State == task.Failed || t.State == task.Cancelled {
+		table.Field("no retry", t.RetryRefusal)
+	}
 	table.Flush()
 }
 
-// MemberCounts leaves out the counts that are zero, but for the first.
+// MemberCounts describes a fan-out's progress, as in "3 of 5 succeeded, 2 failed".
 func MemberCounts(f *task.FanOutStatus) string {
 	text := fmt.Sprintf("%d of %d succeeded", f.Succeeded, f.Total)
 	for _, part := range []struct {
@@ -62,7 +68,7 @@ func MemberCounts(f *task.FanOutStatus) string {
 	return text
 }
 
-// waitCause completes "waits for". It is empty for a task that does not wait.
+// waitCause says what a task waits for, worded to follow "waits for". It returns "" if the task does not wait.
 func waitCause(t task.Task) string {
 	until := ""
 	if !t.WaitUntil.IsZero() {
@@ -86,7 +92,7 @@ func waitCause(t task.Task) string {
 	}
 }
 
-// FailureText is empty for no failure.
+// FailureText describes a failure in one line. It returns "" for nil.
 func FailureText(failure *task.Failure) string {
 	switch {
 	case failure == nil:
@@ -101,29 +107,34 @@ func FailureText(failure *task.Failure) string {
 // TaskDetail is the one thing most worth knowing about a task, for a table's last column.
 func TaskDetail(t task.Task) string {
 	switch {
-	case t.Error != nil:
-		return display.Brief(FailureText(t.Error))
-	case t.Result != nil:
-		return display.Brief(string(t.Result))
-	case t.FanOut != nil:
+	case t.WaitReason == task.WaitMembers && t.FanOut != nil:
 		return MemberCounts(t.FanOut)
+	case t.Error != nil && t.WaitReason != task.WaitSnoozed && t.WaitReason != task.WaitUnknownProgram:
+		return display.Brief(FailureText(t.Error))
 	case t.WaitReason != "":
 		return "waits for " + waitCause(t)
+	case t.Result == nil && t.FanOut != nil:
+		return MemberCounts(t.FanOut)
 	default:
-		return ""
+		return display.Brief(string(t.Result))
 	}
 }
 
-// Verdict is nil for a task that succeeded.
-func Verdict(t task.Task) error {
-	hint := fmt.Sprintf(`"errand retry %s" runs it again.`, t.TaskID)
-	switch t.State {
-	case task.Succeeded:
-		return nil
-	case task.Cancelled:
+// EndError returns the error that a command reports for an ended task: nil if it succeeded and has not lost its result.
+func EndError(t task.Task) error {
+	hint := cmp.Or(t.RetryRefusal, fmt.Sprintf(`"errand retry %s" runs it again.`, t.TaskID))
+	if t.Final {
+		hint = fmt.Sprintf(`Its handler failed it for good. "errand retry %s --fresh" starts it over.`, t.TaskID)
+	}
+	switch {
+	case t.State == task.Cancelled:
 		return WithHint(errors.New("the task was cancelled"), hint)
-	default:
+	case t.State != task.Succeeded:
 		return WithHint(fmt.Errorf("the task failed: %s", FailureText(t.Error)), hint)
+	case slices.Contains(t.MissingPayloads, "result"):
+		return fmt.Errorf("the task succeeded, but its result is lost: %s", FailureText(t.Error))
+	default:
+		return nil
 	}
 }
 

@@ -15,12 +15,13 @@ import (
 
 const (
 	progressInterval = 500 * time.Millisecond
-	// The pause before each look at why a task waits doubles, from the first to the longest.
-	firstExplainPause   = 2 * time.Second
-	longestExplainPause = time.Minute
-	outagePause         = time.Second
+	// A waiting command asks why its task has not started after firstExplainPause, and then every explainPause.
+	firstExplainPause = 2 * time.Second
+	explainPause      = 30 * time.Second
+	outagePause       = time.Second
 	// parallelCalls bounds the requests of a command that works through many tasks.
-	parallelCalls = 16
+	// On AWS each occupies a Lambda instance, and a new account may have only 10.
+	parallelCalls = 4
 )
 
 // Watcher waits for tasks, and tells the user what holds them up. It is safe
@@ -43,22 +44,22 @@ func (a *App) Watch(c *client.Client) *Watcher {
 
 // Await returns a task once it has ended, however often the service restarts.
 func (w *Watcher) Await(ctx context.Context, id string) (ended task.Task, err error) {
-	looking, stopLooking := context.WithCancel(ctx)
-	var looker sync.WaitGroup
-	defer looker.Wait()
-	defer stopLooking()
-	looker.Go(func() { w.keepLooking(looking, id) })
+	reporting, stopReporting := context.WithCancel(ctx)
+	var reporter sync.WaitGroup
+	defer reporter.Wait()
+	defer stopReporting()
+	reporter.Go(func() { w.reportProgress(reporting, id) })
 
-	err = w.Persist(ctx, func() (err error) {
+	err = w.RetryOutages(ctx, func() (err error) {
 		ended, err = w.Client.Wait(ctx, id)
 		return err
 	})
 	return ended, err
 }
 
-// Persist repeats a call for as long as the service is away. The client alone
-// gives up after some seconds.
-func (w *Watcher) Persist(ctx context.Context, call func() error) error {
+// RetryOutages repeats a call for as long as the service is unreachable or overloaded.
+// The client by itself gives up after some seconds.
+func (w *Watcher) RetryOutages(ctx context.Context, call func() error) error {
 	for {
 		err := call()
 		away := errors.Is(err, client.ErrUnreachable) || errors.Is(err, task.ErrUnavailable) || errors.Is(err, task.ErrThrottled)
@@ -74,14 +75,13 @@ func (w *Watcher) Persist(ctx context.Context, call func() error) error {
 	}
 }
 
-// keepLooking only informs, so it drops errors: the wait itself meets the same ones.
-func (w *Watcher) keepLooking(ctx context.Context, id string) {
+// reportProgress tells the user how a task is doing until ctx ends. It drops errors, since Await gets the same ones.
+func (w *Watcher) reportProgress(ctx context.Context, id string) {
 	var progress <-chan time.Time
 	if w.onCounts != nil {
 		progress = time.Tick(progressInterval)
 	}
-	pause := firstExplainPause
-	for explain := time.After(pause); ; {
+	for explain := time.After(firstExplainPause); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -93,15 +93,14 @@ func (w *Watcher) keepLooking(ctx context.Context, id string) {
 			if t, err := w.Client.Get(ctx, id); err == nil {
 				w.explain(ctx, t)
 			}
-			pause = min(2*pause, longestExplainPause)
-			explain = time.After(pause)
+			explain = time.After(explainPause)
 		}
 	}
 }
 
 func (w *Watcher) explain(ctx context.Context, t task.Task) {
-	if f := t.FanOut; t.State == task.Waiting && f != nil && f.Succeeded+f.Failed == 0 {
-		// While no member has ended, the first one speaks for the rest.
+	if f := t.FanOut; t.WaitReason == task.WaitMembers && f != nil && f.Succeeded+f.Failed == 0 {
+		// No member has ended yet, so report why the first one waits.
 		for member, err := range w.Client.Members(ctx, t.TaskID, client.MemberOptions{}) {
 			if err == nil && member.State == task.Queued {
 				t.State, t.Program, t.WaitReason, t.Error = member.State, f.Program, member.WaitReason, member.Error
@@ -110,7 +109,7 @@ func (w *Watcher) explain(ctx context.Context, t task.Task) {
 		}
 	}
 	switch {
-	case t.State != task.Queued:
+	case t.WaitReason == "" || t.WaitReason == task.WaitMembers:
 	case t.WaitReason == task.WaitRetryDelay:
 		w.SayOnce("Waiting for a retry after: " + display.Brief(FailureText(t.Error)))
 	default:
@@ -126,10 +125,10 @@ func (w *Watcher) SayOnce(text string) {
 	}
 }
 
-// AwaitOne waits for a task that the service has already shown, with a bar if it is a fan-out.
+// AwaitOne waits for t to end. On a terminal it shows a fan-out's progress as a bar.
 func (a *App) AwaitOne(ctx context.Context, c *client.Client, t task.Task) (task.Task, error) {
 	w := a.Watch(c)
-	if t.State == task.Waiting && t.FanOut != nil && a.Notes.IsTerminal() {
+	if t.WaitReason == task.WaitMembers && t.FanOut != nil && a.Notes.IsTerminal() {
 		w.Bar = a.Notes.Progress("members", t.FanOut.Total)
 		w.onCounts = func(f *task.FanOutStatus) {
 			if f.Failed > 0 {

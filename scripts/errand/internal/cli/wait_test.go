@@ -17,7 +17,7 @@ func TestAWaitOutlastsALongOutageButNotARefusal(t *testing.T) {
 		var notes strings.Builder
 		w := (&App{Notes: display.NewPrinter(&notes)}).Watch(nil)
 		faults, calls := []error{client.ErrUnreachable, task.ErrUnavailable, task.ErrThrottled}, 0
-		err := w.Persist(t.Context(), func() error {
+		err := w.RetryOutages(t.Context(), func() error {
 			if calls++; calls < 1000 {
 				return faults[calls%len(faults)]
 			}

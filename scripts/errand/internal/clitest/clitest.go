@@ -6,7 +6,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -232,4 +235,13 @@ func Idle(n int) string { return SubmissionTo("idle", "echo", fmt.Sprint(n)) }
 // DevURL waits for the first line of "errand dev --json", and returns the URL in it.
 func DevURL(t *testing.T, stdout *Stream) string {
 	return DecodeLines[struct{ URL string }](t, stdout.Await(t, "\n"))[0].URL
+}
+
+// Proxy returns a CLI whose requests go to handle, which may pass them on to the service.
+func (c CLI) Proxy(handle func(w http.ResponseWriter, r *http.Request, service http.Handler)) CLI {
+	target, _ := url.Parse(c.URL) // the URL is that of a test's own server
+	service := httputil.NewSingleHostReverseProxy(target)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, service) }))
+	c.T.Cleanup(proxy.Close)
+	return CLI{c.T, proxy.URL}
 }

@@ -19,9 +19,7 @@ import (
 )
 
 // Commands returns the commands of this package.
-func Commands(a *cli.App) []*cobra.Command {
-	return cli.Serve.List(devCommand(a))
-}
+func Commands(a *cli.App) []*cobra.Command { return cli.Serve.List(devCommand(a)) }
 
 func devCommand(a *cli.App) *cobra.Command {
 	var options local.Options
@@ -38,7 +36,7 @@ echo, fail, sleep, count, square, sum-squares and word-count, all version 1.`,
   errand dev --data /tmp/errand --heartbeat-window 2s
   errand dev --auth --addr 0.0.0.0:8787`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return run(a, cmd.Context(), options, &python) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), a, options, &python) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Addr, "addr", cli.DefaultAddr, "listen on `HOST:PORT`; port 0 picks a free one; loopback only without --auth")
@@ -56,7 +54,7 @@ type devBanner struct {
 	AdminTokenFile string `json:"admin_token_file,omitempty"`
 }
 
-func run(a *cli.App, ctx context.Context, options local.Options, python *pipeline.PythonFlags) error {
+func run(ctx context.Context, a *cli.App, options local.Options, python *pipeline.PythonFlags) error {
 	options.Untracked, options.Log = options.HeartbeatWindow == 0, a.Logger(slog.LevelInfo)
 	w := worker.New(worker.Options{Queue: cli.DefaultName, Log: options.Log})
 	examples.Register(w)
@@ -67,7 +65,19 @@ func run(a *cli.App, ctx context.Context, options local.Options, python *pipelin
 	defer stopPython()
 	options.Workers = []*worker.Worker{w}
 
-	service, err := local.Start(options)
+	// Start waits while the disk is full, and a signal must end that wait.
+	var service *local.Service
+	started := make(chan error, 1)
+	go func() {
+		var err error
+		service, err = local.Start(options)
+		started <- err
+	}()
+	select {
+	case err = <-started:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return cli.WithHint(err, `Another "errand dev" may be running. Use it, or choose another port with --addr.`)
 	} else if err != nil {

@@ -19,8 +19,9 @@ import (
 type Printer struct {
 	stream io.Writer
 
-	mu  sync.Mutex
-	err error
+	mu           sync.Mutex
+	err          error
+	ignoreErrors bool
 }
 
 // NewPrinter returns a Printer that writes to stream.
@@ -42,9 +43,18 @@ func (p *Printer) Write(text []byte) (int, error) {
 	if p.err != nil {
 		return 0, p.err
 	}
-	var n int
-	n, p.err = p.stream.Write(text)
-	return n, p.err
+	if _, err := p.stream.Write(text); err != nil && !p.ignoreErrors {
+		p.err = err
+		return 0, err
+	}
+	return len(text), nil
+}
+
+// IgnoreErrors makes the printer drop text that it cannot write, and go on with the next. That suits a log.
+func (p *Printer) IgnoreErrors() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ignoreErrors = true
 }
 
 // Err returns the first error that the printer met.
@@ -93,7 +103,7 @@ func (t *Table) Field(name, value string) {
 	}
 }
 
-// Full reports whether it is time to Flush a table that may have no end.
+// Full reports whether the table holds so many rows that the caller should Flush it.
 func (t *Table) Full() bool {
 	const blockRows = 1000
 	return len(t.rows) >= blockRows

@@ -13,7 +13,7 @@ import (
 )
 
 // isUnsafe reports whether a terminal would act on r instead of showing it.
-// These are all in the basic plane, so four hex digits spell any of them.
+// All such runes are below U+10000, so Text can escape them with four hex digits.
 func isUnsafe(r rune) bool {
 	if r < utf8.RuneSelf {
 		return unicode.IsControl(r)
@@ -56,7 +56,7 @@ func Brief(s string) string {
 	return s
 }
 
-// Time spells t in RFC 3339 and UTC, to the second. The zero time is empty.
+// Time formats t in RFC 3339 and UTC, to the second. The zero time is empty.
 func Time(t time.Time) string {
 	if t.IsZero() {
 		return ""
@@ -64,7 +64,7 @@ func Time(t time.Time) string {
 	return t.UTC().Format(time.RFC3339)
 }
 
-// Count spells a number of things: "1 task", "2 tasks".
+// Count formats a number of things: "1 task", "2 tasks".
 func Count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"

@@ -4,56 +4,72 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 
 	"github.com/errand/errand/scripts/errand/internal/cli"
 	"github.com/errand/errand/scripts/errand/internal/input"
 	"github.com/errand/errand/shared/task"
 )
 
-// maxItemsBytes is the service's limit for the items of one fan-out. Here it is
-// applied to them as they are written, to bound what is read into memory.
+// maxItemsBytes is the service's limit for the items of one fan-out. It is also
+// checked here, on the text as written, so that a huge file is refused early.
 const maxItemsBytes = 256 << 20
 
 const nothingStarted = "No member was started."
 
-// itemSource says where each item of a fan-out came from.
-type itemSource struct {
-	file string
+// itemFile is the items of a fan-out, with the line that each came from.
+type itemFile struct {
+	name string
 	// lines holds each item's line number, by index.
 	lines []int
+	spool input.Spool
+	size  int64
 }
 
-func (s itemSource) fault(index int, err error) error { return cli.AtLine(s.file, s.lines[index], err) }
+func (f *itemFile) fault(index int, err error) error { return cli.AtLine(f.name, f.lines[index], err) }
 
-// readItems reads a whole JSON Lines file, and stops at its first fault.
-func readItems(a *cli.App, path string) (items []json.RawMessage, source itemSource, err error) {
+// read spools a whole JSON Lines file, and stops at its first fault.
+func (f *itemFile) read(a *cli.App, path string) error {
 	file, err := input.Open(path, a.Stdin)
 	if err != nil {
-		return nil, source, err
+		return err
 	}
 	defer file.Close()
-	source.file = file.Name
-	totalBytes := 0
+	f.name = file.Name
+	isArray := false
 	for line, err := range file.Lines(task.MaxBodyBytes) {
 		if err != nil {
-			return nil, source, cli.WithHint(err, nothingStarted)
+			return cli.WithHint(err, nothingStarted)
 		}
-		totalBytes += len(line.Text)
-		if err := checkItem(file.Name, line, len(items), totalBytes); err != nil {
-			return nil, source, err
+		f.size += int64(len(line.Text))
+		if err := checkItem(f.name, line, len(f.lines), f.size); err != nil {
+			return err
 		}
-		items, source.lines = append(items, line.Text), append(source.lines, line.Number)
+		f.lines, isArray = append(f.lines, line.Number), bytes.HasPrefix(bytes.TrimSpace(line.Text), []byte("["))
+		if _, err := f.spool.Write(append(line.Text, '\n')); err != nil {
+			return cli.WithHint(err, nothingStarted+" A large file needs as much room in TMPDIR.")
+		}
 	}
-	if len(items) == 0 {
-		return nil, source, fmt.Errorf("%s is empty, and a fan-out needs at least one item", file.Name)
+	if len(f.lines) == 0 {
+		return fmt.Errorf("%s is empty, and a fan-out needs at least one item", f.name)
 	}
-	if len(items) == 1 && bytes.HasPrefix(bytes.TrimSpace(items[0]), []byte("[")) {
-		a.Warnf("%s is one array on one line, so it is one item. To run each element, put each on a line of its own.", file.Name)
+	if len(f.lines) == 1 && isArray {
+		a.Warnf("%s is one array on one line, so it is one item. To run each element, put each on a line of its own.", f.name)
 	}
-	return items, source, nil
+	return nil
 }
 
-func checkItem(file string, line input.Line, index, totalBytes int) error {
+// items yields the spooled items from the start.
+func (f *itemFile) items(yield func(json.RawMessage, error) bool) {
+	spooled := input.File{Reader: io.NewSectionReader(&f.spool, 0, f.size+int64(len(f.lines))), Name: f.name}
+	for line, err := range spooled.Lines(task.MaxBodyBytes) {
+		if !yield(line.Text, err) {
+			return
+		}
+	}
+}
+
+func checkItem(file string, line input.Line, index int, totalBytes int64) error {
 	const split = nothingStarted + " Split the file."
 	if index == task.MaxFanOutItems {
 		return cli.WithHint(cli.AtLine(file, line.Number, fmt.Errorf("a fan-out has at most %d items", task.MaxFanOutItems)), split)

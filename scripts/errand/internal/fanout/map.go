@@ -2,6 +2,7 @@
 package fanout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,16 +16,14 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// durationRules restate, by pointer, the refusals whose own text is in milliseconds.
+// durationRules replaces the service's refusals of two fields, which speak of milliseconds, with the rule for the flag.
 var durationRules = map[string]string{
 	"/attempt_timeout_ms":          "--attempt-timeout must be from 1m to 24h",
 	"/retry_policy/retry_delay_ms": "--retry-delay must be from 0s to 24h",
 }
 
 // Commands returns the commands of this package.
-func Commands(a *cli.App) []*cobra.Command {
-	return cli.GiveWork.List(mapCommand(a))
-}
+func Commands(a *cli.App) []*cobra.Command { return cli.GiveWork.List(mapCommand(a)) }
 
 func mapCommand(a *cli.App) *cobra.Command {
 	m := &mapper{App: a, request: task.SubmitFanOut{FanOut: task.FanOut{RetryPolicy: task.RetryPolicy{MaxAttempts: 3}}}}
@@ -81,10 +80,12 @@ type mapper struct {
 	key     string
 
 	client *client.Client
-	source itemSource
+	source itemFile
 	// next is the index of the first member that is yet to be printed.
 	next     int
 	failures cli.Faults
+	// lost is the error for the first member whose stored result is lost.
+	lost error
 }
 
 // mappedMember is what --json prints for each member.
@@ -106,7 +107,7 @@ func (m *mapper) run(ctx context.Context, path string) (err error) {
 	if t, err = m.AwaitOne(ctx, m.client, t); err == nil {
 		m.failures.App = m.App
 		w := m.Watch(m.client)
-		err = w.Persist(ctx, func() error { return m.printMembers(ctx, t) })
+		err = w.RetryOutages(ctx, func() error { return m.printMembers(ctx, t) })
 	}
 	switch {
 	case errors.Is(err, context.Canceled):
@@ -114,19 +115,19 @@ func (m *mapper) run(ctx context.Context, path string) (err error) {
 	case err != nil:
 		return err
 	case t.State != task.Succeeded:
-		return cli.WithHint(cli.Verdict(t), fmt.Sprintf(`"errand retry %s" runs the members that did not succeed. Then run this command again.`, id))
+		return cli.WithHint(cli.EndError(t), fmt.Sprintf(`"errand retry %s" runs the members that did not succeed. Then run this command again.`, id))
 	case m.failures.Count > 0:
 		m.Warnf(`%s. "errand retry %s" runs the others again.`, cli.MemberCounts(t.FanOut), id)
 	}
 	return nil
 }
 
-func (m *mapper) submit(ctx context.Context, path string) (_ task.Task, err error) {
-	request := m.request // a copy, so that the items are not kept while they run
-	if request.Items, m.source, err = readItems(m.App, path); err != nil {
+func (m *mapper) submit(ctx context.Context, path string) (task.Task, error) {
+	defer m.source.spool.Close()
+	if err := m.source.read(m.App, path); err != nil {
 		return task.Task{}, err
 	}
-	answer, err := m.client.SubmitFanOut(ctx, request, client.SubmitOptions{IdempotencyKey: m.key})
+	answer, err := m.client.SubmitFanOutFrom(ctx, m.request, m.source.items, client.SubmitOptions{IdempotencyKey: m.key})
 	if problem, refused := errors.AsType[*task.Problem](err); refused {
 		if index, inner, ofItem := cli.SplitItem(problem); ofItem && index < len(m.source.lines) {
 			return task.Task{}, cli.WithHint(m.source.fault(index, inner), nothingStarted)
@@ -138,14 +139,14 @@ func (m *mapper) submit(ctx context.Context, path string) (_ task.Task, err erro
 	if err != nil {
 		return task.Task{}, cli.BlameFlags(err)
 	}
-	m.Notef("Task %s runs %s on %s.", answer.Task.TaskID, request.Program, display.Count(len(m.source.lines), "item"))
+	m.Notef("Task %s runs %s on %s.", answer.Task.TaskID, m.request.Program, display.Count(len(m.source.lines), "item"))
 	if !answer.Created {
 		m.WarnOfRepeat(answer.Task, m.key)
 	}
 	return answer.Task, nil
 }
 
-// printMembers may be called again after an error, and prints no member twice.
+// printMembers prints the results in order. If it is called again after an error, it goes on where it stopped.
 func (m *mapper) printMembers(ctx context.Context, t task.Task) error {
 	for member, err := range m.client.Members(ctx, t.TaskID, client.MemberOptions{}) {
 		if err != nil {
@@ -158,14 +159,22 @@ func (m *mapper) printMembers(ctx context.Context, t task.Task) error {
 			return cli.WithHint(errors.New("the task was retried while its results were read"), "Run the command again.")
 		}
 		m.next = member.Index + 1
-		if t.FanOut.Mode != task.Race {
-			m.printMember(t.TaskID, member)
-		} else if winner := t.FanOut.Winner; winner != nil && *winner == member.Index {
-			m.printMember(t.TaskID, member)
+		isRace, winner := t.FanOut.Mode == task.Race, t.FanOut.Winner
+		if isRace && (winner == nil || *winner != member.Index) {
+			continue
+		}
+		if member.State == task.Succeeded && member.Result == nil {
+			lost := m.source.fault(member.Index, fmt.Errorf("the member succeeded, but its result is lost: %s", cli.FailureText(member.Error)))
+			m.lost = cmp.Or(m.lost, cli.WithHint(lost, "--json prints all the members. A new --idempotency-key runs them again."))
+			if !m.JSON {
+				break // No line can stand for this result, and leaving one out would shift the rest.
+			}
+		}
+		if m.printMember(t.TaskID, member); isRace {
 			break
 		}
 	}
-	return nil
+	return m.lost
 }
 
 func (m *mapper) printMember(id string, member task.Member) {

@@ -2,7 +2,11 @@ package fanout_test
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/errand/errand/scripts/errand/internal/cli"
@@ -81,4 +85,47 @@ func TestAFailedMemberKeepsItsPlaceAndTheModeDecidesTheExitCode(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", flags, r.Stdout, want.Stdout)
 		}
 	}
+}
+
+func TestMapDoesNotKeepALargeFileInMemory(t *testing.T) {
+	const items = 48
+	file := clitest.WriteFile(t, strings.Repeat(`"`+strings.Repeat("a", task.MaxDataBytes-2)+"\"\n", items))
+	var pages, most atomic.Int64
+	before := liveBytes()
+	c := clitest.Unreachable(t).Proxy(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		most.Store(max(most.Load(), liveBytes()-before))
+		if r.URL.Path == "/v1/fanouts/pages" {
+			fmt.Fprintf(w, `{"page":"%d"}`, pages.Add(1))
+		} else {
+			w.WriteHeader(http.StatusTeapot)
+		}
+	})
+	c.Run("", "map", "--program", "echo@1", file).Want(t, cli.ExitFailure, "", "418")
+	if pages.Load() != items || most.Load() > items<<20/2 {
+		t.Errorf("%d pages of 1 MiB took %d MiB", pages.Load(), most.Load()>>20)
+	}
+}
+
+func liveBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestMapNeverPrintsNullForALostResult(t *testing.T) {
+	c := clitest.NewService(t).Proxy(func(w http.ResponseWriter, r *http.Request, service http.Handler) {
+		if !strings.HasSuffix(r.URL.Path, "/members") {
+			service.ServeHTTP(w, r)
+			return
+		}
+		fmt.Fprint(w, `{"items":[{"index":0,"state":"succeeded","result":1},
+			{"index":1,"state":"succeeded","error":{"code":"payload_missing","message":"gone"}},{"index":2,"state":"succeeded","result":3}]}`)
+	})
+	r := c.Run("1\n2\n3", "map", "--program", "echo@1", "-")
+	if r.Want(t, cli.ExitFailure, "", "line 2: the member succeeded, but its result is lost"); r.Stdout != "1\n" {
+		t.Errorf("got %q", r.Stdout)
+	}
+	c.Run("1\n2\n3", "map", "--program", "echo@1", "-", "--json").Want(t, cli.ExitFailure, `"result":3`, "payload_missing")
 }

@@ -42,7 +42,7 @@ func (f *File) Lines(maxBytes int) iter.Seq2[Line, error] {
 
 func isBlank(text []byte) bool { return len(bytes.TrimLeft(text, jsonSpace)) == 0 }
 
-// lineSplitter remembers how far it has searched, so that a long line that
+// lineSplitter splits at LF, CRLF or CR. It remembers how far it has searched, so that a long line that
 // arrives in small reads is searched only once.
 func lineSplitter(maxBytes int) bufio.SplitFunc {
 	end := 0

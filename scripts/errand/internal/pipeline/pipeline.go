@@ -18,12 +18,10 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-var pipelineArg = cli.OneArg("a pipeline's id or its pipeline_state_id")
+var pipelineArg = cli.Args(1, "a pipeline's id or its pipeline_state_id")
 
 // Commands returns the commands of this package.
-func Commands(a *cli.App) []*cobra.Command {
-	return cli.GiveWork.List(pipelineCommand(a))
-}
+func Commands(a *cli.App) []*cobra.Command { return cli.GiveWork.List(pipelineCommand(a)) }
 
 func pipelineCommand(a *cli.App) *cobra.Command {
 	cmd := &cobra.Command{

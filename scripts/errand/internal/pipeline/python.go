@@ -36,7 +36,7 @@ func (f *PythonFlags) addEnvironmentFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.code.ImportRoots, "python-path", nil, "a `DIR` to import from, after the handler's own; repeatable")
 }
 
-// codeOf reads FILE.py or FILE.py:FUNCTION.
+// codeOf parses a handler given as FILE.py or FILE.py:FUNCTION.
 func (f *PythonFlags) codeOf(handler string) worker.PythonCode {
 	code := f.code
 	code.File = handler
@@ -128,7 +128,7 @@ With --python-runtime, it also pins that tree, the handler's folder and each
 --python-path, which replay_safe needs. Keep the manifest outside of them.`,
 		Example: `  errand pipeline bind template.json app/monitor.py > monitor.manifest.json
   errand pipeline bind template.json app/monitor.py --python-runtime python > monitor.manifest.json`,
-		Args: cli.TwoArgs("a manifest's file and a Python file"),
+		Args: cli.Args(2, "a manifest's file and a Python file"),
 		RunE: func(_ *cobra.Command, args []string) error { return bindPython(a, args[0], python.codeOf(args[1])) },
 	}
 	python.addEnvironmentFlags(cmd)
@@ -155,20 +155,20 @@ func bindPython(a *cli.App, path string, code worker.PythonCode) error {
 	return err
 }
 
-// readTemplate reads a manifest with stand-ins for the members that binding sets.
+// readTemplate reads a manifest with placeholders for the fields that binding sets.
 func readTemplate(a *cli.App, path string) (*process.ProcessFunctionDescriptor, error) {
 	text, name, err := readManifestText(path, a.Stdin)
 	if err != nil {
 		return nil, err
 	}
-	var members map[string]json.RawMessage
-	if json.Unmarshal(text, &members) != nil || members == nil {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(text, &fields) != nil || fields == nil {
 		return nil, fmt.Errorf("%s must hold a JSON object", name)
 	}
-	members["runtime"] = fmt.Appendf(nil, "%q", process.RuntimeGo)
-	members["implementation_digest"] = fmt.Appendf(nil, `"%064d"`, 0)
-	delete(members, "python_environment")
-	if text, err = json.Marshal(members); err != nil {
+	fields["runtime"] = fmt.Appendf(nil, "%q", process.RuntimeGo)
+	fields["implementation_digest"] = fmt.Appendf(nil, `"%064d"`, 0)
+	delete(fields, "python_environment")
+	if text, err = json.Marshal(fields); err != nil {
 		return nil, err
 	}
 	d, err := process.FromManifestJSON(text)

@@ -18,7 +18,7 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// explainWaitAfter is how long --wait is silent about a pipeline that nobody runs.
+// explainWaitAfter is how long --wait waits before it says why the pipeline is not running.
 const explainWaitAfter = 3 * time.Second
 
 // sendReport is what a send did. A row is accepted, dropped or repeated.
@@ -33,6 +33,7 @@ type sendReport struct {
 	WatermarkUS *int64 `json:"watermark_us"`
 }
 
+// rowSender is one run of "errand pipeline send".
 type rowSender struct {
 	*cli.App
 	sendFlags
@@ -87,11 +88,11 @@ func (s *rowSender) read(ctx context.Context, path string) error {
 	if err := s.plan.Read(ctx, file); err != nil {
 		return err
 	}
-	s.list(s.plan.Notes)
+	s.warnOf(s.plan.Notes)
 	if bad := s.plan.Bad; bad.Count == 1 {
 		return task.ErrInvalidInput.Problemf("nothing was sent: %s, %s", file.Name, bad.Examples[0])
 	} else if bad.Count > 1 {
-		s.list(bad)
+		s.warnOf(bad)
 		return task.ErrInvalidInput.Problemf("nothing was sent: %s has %d bad rows, from %s", file.Name, bad.Count, bad.Examples[0])
 	}
 	if s.plan.Rows == 0 {
@@ -103,7 +104,7 @@ func (s *rowSender) read(ctx context.Context, path string) error {
 	return nil
 }
 
-func (s *rowSender) list(findings rowfile.Findings) {
+func (s *rowSender) warnOf(findings rowfile.Findings) {
 	for _, example := range findings.Examples {
 		s.Warnf("%s", example)
 	}
@@ -112,11 +113,11 @@ func (s *rowSender) list(findings rowfile.Findings) {
 	}
 }
 
-// skipRepeats tells rows that are late from rows that moved the watermark
-// themselves, in an earlier send. It asks by sending a batch that is behind the
-// watermark, which can add nothing: it is either a repeat or refused.
+// skipRepeats finds the batches that an earlier send of the same rows delivered, so that their rows
+// are not reported as late. It probes by sending a batch that is behind the watermark, which adds
+// nothing: the service either recognises it as a repeat or refuses it as late.
 //
-// Batches go in order, so the repeats are those up to some point, and it bisects.
+// Batches are sent in order, so the repeats come first, and a binary search finds the last.
 func (s *rowSender) skipRepeats(ctx context.Context) error {
 	var behind []int
 	for i, batch := range s.plan.Batches {
@@ -146,8 +147,8 @@ func (s *rowSender) checkTimes() error {
 	}
 	// A jump comes first, since it may be why the rows after it are late.
 	late, jumps := s.plan.Late(s.next), s.plan.Jumps
-	s.list(jumps)
-	s.list(late)
+	s.warnOf(jumps)
+	s.warnOf(late)
 	switch {
 	case jumps.Count > 0 && !s.allowJumps && (s.latenessUS != nil || s.watermarkUS != nil):
 		return cli.WithHint(fmt.Errorf("nothing was sent: %s, and a watermark cannot be taken back", display.Count(jumps.Count, "implausible time")),
@@ -174,7 +175,7 @@ func (s *rowSender) sendAll(ctx context.Context) error {
 			return cli.WithHint(fmt.Errorf("the batch from line %d: %w", batch.Line, err),
 				"The batches before it were accepted. Running the command again is safe, and sends the rest.")
 		}
-		// Not receipt.Repeated, which the client's own retry of a new batch would set too.
+		// receipt.Repeated would also be true if the client had retried a new batch, so compare sequences.
 		if receipt.Sequence <= s.pipeline.AcceptedSequence {
 			s.done.RepeatedRows += batch.Rows
 			continue
@@ -191,13 +192,14 @@ func (s *rowSender) sendAll(ctx context.Context) error {
 	return err
 }
 
-// sendBatch keys a batch by all the rows and by where it starts among them. If the
-// same rows are cut elsewhere, the first batch to differ conflicts, and none is added twice.
+// sendBatch sends one batch. Its idempotency key is a hash of all the rows and the index of its first
+// row. So sending the same rows in batches of another size is a conflict, and adds no row twice.
 func (s *rowSender) sendBatch(ctx context.Context, batch rowfile.Batch, dropLate bool) (process.Receipt, error) {
 	body, err := s.plan.Load(batch)
 	if err != nil {
 		return process.Receipt{}, err
 	}
+	body.AllowJumps = s.allowJumps && s.latenessUS != nil
 	key := fmt.Sprintf("send-%x-%d", sha256.Sum256(append(s.plan.Digest[:], s.key...)), batch.First)
 	receipt, err := s.client.SendBatch(ctx, s.pipeline.PipelineID, body, client.SendOptions{IdempotencyKey: key, DropLate: dropLate})
 	if errors.Is(err, task.ErrIdempotencyConflict) {
@@ -237,7 +239,7 @@ func (s *rowSender) finish(ctx context.Context) error {
 		return nil
 	}
 	w := s.Watch(s.client)
-	return w.Persist(ctx, func() error { return s.await(ctx, w) })
+	return w.RetryOutages(ctx, func() error { return s.await(ctx, w) })
 }
 
 func (s *rowSender) await(ctx context.Context, w *cli.Watcher) error {

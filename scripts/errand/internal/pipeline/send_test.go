@@ -3,9 +3,6 @@ package pipeline_test
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -45,16 +42,14 @@ func TestTheSameRowsAreAddedAgainOnlyUnderANewKey(t *testing.T) {
 
 func TestASendThatWasCutOffIsFinishedByRunningItAgain(t *testing.T) {
 	u := newMonitor(t)
-	service, _ := url.Parse(u.url)
 	var posts atomic.Int32
-	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	gateway := u.commandLine().Proxy(func(w http.ResponseWriter, r *http.Request, service http.Handler) {
 		if r.Method == http.MethodPost && posts.Add(1) > 2 {
 			w.WriteHeader(http.StatusTeapot)
 			return
 		}
-		httputil.NewSingleHostReverseProxy(service).ServeHTTP(w, r)
-	}))
-	defer gateway.Close()
+		service.ServeHTTP(w, r)
+	})
 	args := []string{"send", monitorID, monitorCSV, "--lateness", "0s", "--batch-rows", "1", "--wait"}
 	u.shows(pipelineUser{T: t, url: gateway.URL}.fails(args...), "the batch from line 4", "again is safe")
 	u.shows(u.ok(args...), "added 2 rows", "sent before 2 rows")
@@ -130,4 +125,49 @@ func TestSendRefusesWrongUsage(t *testing.T) {
 		_, notes := u.exits(cli.ExitUsage, append([]string{"send", monitorID}, args...)...)
 		u.shows(notes, want)
 	}
+}
+
+func TestAllowedJumpsPassTheServiceToo(t *testing.T) {
+	u := newMonitor(t).rows("a,1,2020-01-01T00:00:00Z", "a,1,2202-01-01T00:00:01Z")
+	u.shows(u.ok("send", monitorID, "-", "--lateness", "1s", "--allow-jumps"), "added 2 rows", "watermark 2202-01-01T00:00:00Z")
+}
+
+func TestTimesInSecondsOrMillisecondsAreReadExactly(t *testing.T) {
+	u := newMonitor(t)
+	for i, c := range []struct {
+		user  pipelineUser
+		flags string
+	}{
+		{u.rows("a,1,1767605400.25"), "--time-unit s"},
+		{u.rows("a,1,1767605400250"), "--time-unit ms"},
+		{u.rows("a,1,2026-01-05T09:30:00.25Z"), "--time-unit ms"},
+		{u.with("account;amount;ts", "a;1;1767605400,25"), "--time-unit s --decimal-mark comma"},
+		{u.with(`{"ts" : 1767605400.250, "account":"a", "amount":1}`), "--time-unit s"},
+		{u.with(`{"account":"a","amount":1,"ts":1767605400250}`), "--time-unit ms"},
+	} {
+		// Equal rows are one send, so each spelling after the first is a repeat.
+		report := c.user.ok(append([]string{"send", monitorID, "-"}, strings.Fields(c.flags)...)...)
+		if u.shows(report, "from 2026-01-05T09:30:00.25Z"); i > 0 {
+			u.shows(report, "sent before 1 row")
+		}
+	}
+	u.shows(u.ok("send", monitorID, "--watermark", "1767605401", "--time-unit", "s"), "watermark 2026-01-05T09:30:01Z")
+}
+
+func TestATimeThatDoesNotFitItsUnitIsRefusedByName(t *testing.T) {
+	u := newMonitor(t)
+	for _, c := range []struct {
+		user       pipelineUser
+		unit, want string
+	}{
+		{u.rows("a,1,1767605400"), "us", "looks like seconds, but is read as microseconds"},
+		{u.rows("a,1,1767605400"), "ms", "looks like seconds, but is read as milliseconds"},
+		{u.rows("a,1,1767605400250"), "s", "looks like milliseconds, but is read as seconds"},
+		{u.rows("a,1,1767605400250000"), "s", "out of range as seconds"},
+		{u.rows("a,1,1767605400.2500001"), "s", "finer than a microsecond"},
+		{u.with(`{"account":"a","amount":1,"ts":1.7676e9}`), "s", `column "ts": 1.7676e9 is not a plain number of seconds`},
+	} {
+		u.shows(c.user.fails("send", monitorID, "-", "--lateness", "1s", "--time-unit", c.unit), c.want)
+	}
+	u.hasBatches(0)
 }

@@ -20,8 +20,10 @@ type sendFlags struct {
 	latenessUS *int64
 	// The final watermark is at watermarkUS, or beyondUS after the latest row.
 	watermarkUS, beyondUS *int64
-	batchRows             int
-	key                   string
+	// watermarkTime is --watermark, if that is no duration. It is parsed once --time-unit is known.
+	watermarkTime *string
+	batchRows     int
+	key           string
 
 	dropLate, allowJumps, dryRun, wait bool
 }
@@ -40,11 +42,18 @@ changed or grown is new as a whole.
 
 Timers fire only as the watermark passes them: give --lateness or --watermark.`,
 		Example: `  errand pipeline send account_monitor_v1 payments.csv --lateness 5s --wait
-  errand pipeline send account_monitor_v1 payments.jsonl --watermark +1m
+  errand pipeline send account_monitor_v1 payments.jsonl --time-unit ms --watermark +1m
   errand pipeline send account_monitor_v1 --watermark 2026-01-31T09:30:00Z`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 2 && (len(args) != 1 || f.watermarkUS == nil) {
+			if len(args) != 2 && (len(args) != 1 || f.watermarkTime == nil) {
 				return errors.New("give a pipeline and a file (- is standard input), or a pipeline and --watermark TIME")
+			}
+			if f.watermarkTime == nil {
+				return nil
+			}
+			us, err := rowfile.Format{Unit: f.format.Unit}.ParseTime(*f.watermarkTime)
+			if f.watermarkUS = &us; err != nil {
+				return errors.New("--watermark takes a number of --time-unit since 1970, a time with its zone like 2026-01-31T09:30:00Z, or +DURATION")
 			}
 			return nil
 		},
@@ -74,23 +83,20 @@ func (f *sendFlags) addFlags(cmd *cobra.Command) {
 		f.format.Zone, err = time.LoadLocation(name)
 		return err
 	})
+	cli.ChoiceFlag(cmd, &f.format.Unit, "time-unit", "the `UNIT` of times that are numbers since 1970 (default us)",
+		rowfile.Seconds, rowfile.Milliseconds, rowfile.Microseconds)
 	cli.ChoiceFlag(cmd, &f.format.DecimalMark, "decimal-mark", "the `MARK` before a fraction in CSV", rowfile.Point, rowfile.Comma)
 	cli.IdempotencyKeyFlag(cmd, &f.key)
 	flags.Lookup("idempotency-key").Usage = "under a new `KEY`, rows that were sent before are added again"
 }
 
 func (f *sendFlags) setWatermark(text string) (err error) {
-	f.watermarkUS, f.beyondUS = nil, nil
+	f.watermarkTime, f.beyondUS = &text, nil
 	if duration, relative := strings.CutPrefix(text, "+"); relative {
+		f.watermarkTime = nil
 		f.beyondUS, err = parseMicroseconds(duration)
-		return err
 	}
-	us, err := rowfile.ParseTime(text, nil)
-	if err != nil {
-		return errors.New("give microseconds since 1970, a time with its zone like 2026-01-31T09:30:00Z, or a duration like +1m")
-	}
-	f.watermarkUS = &us
-	return nil
+	return err
 }
 
 func parseMicroseconds(text string) (*int64, error) {

@@ -105,8 +105,8 @@ func init() { cobra.AddTemplateFunc("wantsJSON", wantsJSON) }
 
 func wantsJSON(cmd *cobra.Command) (bool, error) { return cmd.Flags().GetBool("json") }
 
-// prepare makes every command set *started when it runs. Cobra's own errors
-// have no type, and this tells them apart: they come before that.
+// prepare makes every command set *started when it runs. That is how Run recognises a usage error:
+// Cobra's errors have no type of their own, but they all come before the command starts.
 func prepare(cmd *cobra.Command, started *bool) {
 	if cmd.HasSubCommands() {
 		cmd.Args, cmd.RunE = cobra.ArbitraryArgs, runGroup

@@ -23,20 +23,20 @@ const (
 
 var (
 	numberParts = regexp.MustCompile(`^([+-]?)(\d*)(?:\.(\d+))?([eE][+-]?\d{1,3})?$`)
-	// groupedLike could be thousands, with a point or a comma between them.
+	// groupedLike matches a number such as 1.234, whose point could mark a fraction or separate thousands.
 	groupedLike = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}\.\d{3}$`)
 
 	booleans = map[string]bool{"true": true, "t": true, "yes": true, "1": true, "false": false, "f": false, "no": false, "0": false}
 )
 
-// cellReader spells a cell as JSON of its column's type. Ranges are left to the row checker.
+// cellReader converts a CSV cell to JSON of its column's type. The row checker checks ranges afterwards.
 type cellReader struct {
 	Format
-	// commasLikely is set for a file that was probably saved where a point groups thousands.
+	// commasLikely is set for a file with semicolons, which usually comes from a locale with a decimal comma.
 	commasLikely bool
 }
 
-// appendJSON's error completes a sentence whose subject is the cell.
+// appendJSON appends the cell as JSON. Its error is worded to follow the cell, as in "is not true or false".
 func (r cellReader) appendJSON(dst []byte, c cell, column *process.Column, isKey bool) ([]byte, error) {
 	t := column.DataType.Type
 	isText := t == process.TypeUTF8 || t == process.TypeBinary
@@ -51,7 +51,7 @@ func (r cellReader) appendJSON(dst []byte, c cell, column *process.Column, isKey
 			return nil, errors.New("is empty, and the column needs a value")
 		}
 	}
-	value, err := r.spell(c.text, t)
+	value, err := r.convert(c.text, t)
 	if err != nil || !isText && t != process.TypeDecimal {
 		return append(dst, value...), err
 	}
@@ -61,7 +61,7 @@ func (r cellReader) appendJSON(dst []byte, c cell, column *process.Column, isKey
 	return dst, nil
 }
 
-func (r cellReader) spell(text string, t process.Type) (string, error) {
+func (r cellReader) convert(text string, t process.Type) (string, error) {
 	switch t {
 	case process.TypeUTF8, process.TypeBinary:
 		return text, nil
@@ -72,14 +72,20 @@ func (r cellReader) spell(text string, t process.Type) (string, error) {
 		}
 		return strconv.FormatBool(value), nil
 	case process.TypeTimestamp:
-		us, err := ParseTime(text, r.Zone)
+		if plainNumber.MatchString(strings.Replace(text, ",", ".", 1)) {
+			var err error
+			if text, err = r.withPoint(text, r.Unit.places() == 0); err != nil {
+				return "", err
+			}
+		}
+		us, err := r.ParseTime(text)
 		return strconv.FormatInt(us, 10), err
 	default:
 		return r.number(text, t)
 	}
 }
 
-// number never rounds, and gives an exponent only to a float.
+// number converts a numeric cell without rounding it. Only a float keeps an exponent.
 func (r cellReader) number(text string, t process.Type) (string, error) {
 	isFloat := t == process.TypeFloat32 || t == process.TypeFloat64
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil && n != 0 { // A float's zero has a sign.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,7 +19,7 @@ type converter struct {
 	cells      cellReader
 	descriptor *process.ProcessFunctionDescriptor
 	notes      *Findings
-	// noted marks the columns that have had their one note.
+	// noted marks the columns that have a note already. Each gets at most one.
 	noted  []bool
 	object []byte
 }
@@ -80,7 +79,7 @@ func (c *converter) convert(cells []cell) ([]byte, error) {
 		}
 		column := &c.descriptor.InputSchema[position]
 		object, _ = jsontext.AppendQuote(object, column.Name) // The name is valid UTF-8.
-		value, isKey := c.settle(cells, i, column), slices.Contains(c.descriptor.KeyColumns, column.Name)
+		value, isKey := c.interpret(cells, i, column), slices.Contains(c.descriptor.KeyColumns, column.Name)
 		var err error
 		if object, err = c.cells.appendJSON(append(object, ':'), value, column, isKey); err != nil {
 			return nil, fmt.Errorf("column %q: %.48q %w", column.Name, cells[i].text, err)
@@ -92,13 +91,13 @@ func (c *converter) convert(cells []cell) ([]byte, error) {
 	return object, nil
 }
 
-// settle returns the cell at i, with a note if its writer may have meant something else.
-func (c *converter) settle(cells []cell, i int, column *process.Column) cell {
+// interpret returns the cell at i, and adds a note if its writer may have meant something else.
+func (c *converter) interpret(cells []cell, i int, column *process.Column) cell {
 	switch value := cells[i]; {
 	case column.DataType.Type == process.TypeTimestamp && column.Name != c.descriptor.EventTimeColumn:
 		// Seconds, milliseconds and a spreadsheet's days all land in 1970.
-		if us, err := strconv.ParseInt(value.text, 10, 64); err == nil && us > 0 && us < (365*day).Microseconds() {
-			c.note(i, "has integers that are read as microseconds, which puts them in 1970")
+		if us, err := c.cells.Unit.toMicroseconds(value.text); err == nil && us > 0 && us < (365*day).Microseconds() {
+			c.note(i, "has integers that are read as "+c.cells.Unit.name()+", which puts them in 1970; see --time-unit")
 		}
 	case column.DataType.Type == process.TypeUTF8 && column.Nullable && value == cell{quoted: true}:
 		if !slices.ContainsFunc(cells, func(other cell) bool { return !other.quoted }) {

@@ -27,7 +27,8 @@ type header struct {
 	matches int
 }
 
-// findHeader needs no guess at the separator or at a title's length: the schema says what to look for.
+// findHeader tries each separator on the first records, and picks the record that names the most
+// columns of the schema. So it also finds a header below a title.
 func findHeader(head []byte, schema []process.Column) (header, error) {
 	var best header
 	for _, separator := range separators {
@@ -80,7 +81,7 @@ func findColumn(name string, schema []process.Column) int {
 	return found
 }
 
-// missing names the nullable columns, or the others, that the header lacks.
+// missing returns the schema's nullable columns, or its required ones, that the header lacks.
 func (h header) missing(schema []process.Column, nullable bool) (names []string) {
 	for i, column := range schema {
 		if column.Nullable == nullable && !slices.Contains(h.columns, i) {

@@ -13,8 +13,8 @@ import (
 // maxWatchedKeys bounds the memory of lookalikes.
 const maxWatchedKeys = 250_000
 
-// lookalikes points out keys that a person would take for one, and a pipeline
-// keeps apart. It changes none: only their owner knows whether they are the same.
+// lookalikes warns of keys such as "Alice" and "alice ", which look the same to a person and
+// are different keys to a pipeline. It changes none: only the user knows what was meant.
 type lookalikes struct {
 	notes *Findings
 	// off is set if a key column is base64, where letter case is no accident.
@@ -32,7 +32,7 @@ func newLookalikes(d *process.ProcessFunctionDescriptor, notes *Findings) *looka
 	return &lookalikes{notes: notes, off: off, seed: maphash.MakeSeed(), seen: map[uint64]struct{}{}, firstLines: map[uint64]int{}}
 }
 
-// see takes a key as JSON.
+// see checks the key of one row, given as JSON, against those before it.
 func (l *lookalikes) see(line int, key []byte) {
 	exact := maphash.Bytes(l.seed, key)
 	if _, known := l.seen[exact]; known || l.off || len(l.seen) == maxWatchedKeys {
@@ -45,7 +45,7 @@ func (l *lookalikes) see(line int, key []byte) {
 		return
 	}
 	l.firstLines[folded] = line
-	// Its composed twin may be in another file.
+	// Warn even without a match, since another file may have the composed form.
 	if !norm.NFC.IsNormal(key) {
 		l.notes.addf("line %d: the key %.80s is not in Unicode's composed form (NFC), and is another key than the composed one", line, key)
 	}

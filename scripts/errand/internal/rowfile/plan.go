@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"time"
 
 	"github.com/errand/errand/scripts/errand/internal/input"
@@ -34,8 +33,7 @@ type Options struct {
 	Now       time.Time
 }
 
-// Plan is a file's checked rows, cut into batches. They wait in a temporary
-// file, so a pipe can be planned too, and what is sent is what was checked.
+// Plan is a file's checked rows, cut into batches. The caller must call Close.
 type Plan struct {
 	Batches []Batch
 	Rows    int
@@ -43,26 +41,27 @@ type Plan struct {
 	EarliestUS, LatestUS int64
 	// Digest identifies the rows, however the file spelled them.
 	Digest [sha256.Size]byte
-	// Bad rows are in no batch. Jumps are implausible times, and Notes are harmless if they were meant.
+	// Bad lists the invalid rows, which are in no batch. Jumps lists implausible times.
+	// Notes lists things that are valid but may be mistakes.
 	Bad, Jumps, Notes Findings
 
 	options  Options
 	timeline timeline
-	spool    *os.File
+	spool    input.Spool
 }
 
 // Batch is a run of rows that fits one request.
 type Batch struct {
 	// First is the index of its first row among all, and Line is where that is in the file.
 	First, Line, Rows int
-	// Behind is set if it has a row that is late whatever is sent before it.
+	// Behind is set if it has a row older than the watermark that the pipeline had before this send.
 	Behind bool
 
 	late          Findings
 	offset, bytes int64
 }
 
-// NewPlan returns a plan with no rows. The caller must call Close.
+// NewPlan returns a plan with no rows.
 func NewPlan(options Options) *Plan {
 	return &Plan{options: options, timeline: newTimeline(&options), EarliestUS: math.MaxInt64, LatestUS: math.MinInt64}
 }
@@ -73,15 +72,8 @@ func (p *Plan) Read(ctx context.Context, file *input.File) error {
 	if err != nil {
 		return err
 	}
-	if p.spool, err = os.CreateTemp("", "errand-rows-"); err != nil {
-		return err
-	}
-	// Without a name it goes with the process, however that ends.
-	if err := os.Remove(p.spool.Name()); err != nil {
-		return err
-	}
 	sum, keys := sha256.New(), newLookalikes(&p.options.Descriptor, &p.Notes)
-	spool := bufio.NewWriterSize(io.MultiWriter(p.spool, sum), headBytes)
+	spool := bufio.NewWriterSize(io.MultiWriter(&p.spool, sum), headBytes)
 	for r, err := range records(file, &p.options.Descriptor, p.options.Format, &p.Notes) {
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
@@ -131,10 +123,10 @@ func (p *Plan) add(line int, row []byte, us int64) {
 		})
 		return
 	}
-	if doubt := p.timeline.doubt(us); doubt != "" {
-		p.Jumps.addf("line %d: %s", line, doubt)
+	if reason := p.timeline.implausible(us); reason != "" {
+		p.Jumps.addf("line %d: %s", line, reason)
 	}
-	p.timeline.pass(us)
+	p.timeline.advance(us)
 }
 
 // batchFor counts a row in the last batch, or in a new one if that is full.
@@ -166,8 +158,8 @@ func (p *Plan) Late(from int) (late Findings) {
 
 // CheckWatermark adds to Jumps if a watermark after the last row is implausible.
 func (p *Plan) CheckWatermark(us int64) {
-	if doubt := p.timeline.doubt(us); doubt != "" && us > p.timeline.mostUS {
-		p.Jumps.addf("the final watermark: %s", doubt)
+	if reason := p.timeline.implausible(us); reason != "" && us > p.timeline.mostUS {
+		p.Jumps.addf("the final watermark: %s", reason)
 	}
 }
 
@@ -185,8 +177,4 @@ func (p *Plan) Load(batch Batch) (process.Batch, error) {
 }
 
 // Close frees the rows.
-func (p *Plan) Close() {
-	if p.spool != nil {
-		p.spool.Close()
-	}
-}
+func (p *Plan) Close() { p.spool.Close() }

@@ -21,9 +21,10 @@ import (
 // maxRowBytes bounds a row as it is in the file. A longer one could hardly fit a request.
 const maxRowBytes = task.MaxBodyBytes
 
-// Format settles what a CSV file leaves open. Without it, a cell that needs it is refused.
+// Format holds the user's options for values that can be read in several ways.
 type Format struct {
-	// Zone is that of times that have none.
+	Unit Unit
+	// Zone is the zone of CSV times that name none. If it is nil, they are refused.
 	Zone        *time.Location
 	DecimalMark Mark
 }
@@ -55,7 +56,7 @@ func records(file *input.File, d *process.ProcessFunctionDescriptor, format Form
 		}
 		text := &input.File{Reader: buffered, Name: file.Name}
 		if isJSON(file.Name, bytes.TrimSpace(head)) {
-			jsonRecords(text, yield)
+			jsonRecords(text, d, format.Unit, yield)
 		} else if err := csvRecords(text, head, d, format, notes, yield); err != nil {
 			yield(record{}, fmt.Errorf("%s: %w", file.Name, err))
 		}
@@ -71,12 +72,13 @@ func isJSON(name string, head []byte) bool {
 	}
 }
 
-func jsonRecords(file *input.File, yield func(record, error) bool) {
+func jsonRecords(file *input.File, d *process.ProcessFunctionDescriptor, unit Unit, yield func(record, error) bool) {
 	for line, err := range file.Documents(maxRowBytes) {
 		if err == nil && bytes.HasPrefix(bytes.TrimSpace(line.Text), []byte("[")) {
 			err = fmt.Errorf(`%s, line %d starts a JSON array; give one object a line, as "jq -c '.[]'" writes them`, file.Name, line.Number)
 		}
-		if !yield(record{line: line.Number, json: line.Text}, err) || err != nil {
+		row, fault := unit.convertTimes(line.Text, d.InputSchema)
+		if !yield(record{line.Number, row, fault}, err) || err != nil {
 			return
 		}
 	}
@@ -91,7 +93,7 @@ type Findings struct {
 	Examples []string
 }
 
-// add calls describe only for a finding that is kept.
+// add counts a finding. It calls describe only for the first few, since a file may have millions.
 func (f *Findings) add(describe func() string) {
 	if f.Count++; len(f.Examples) < maxExamples {
 		f.Examples = append(f.Examples, describe())

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/scripts/errand/internal/input"
@@ -17,7 +18,7 @@ type cell struct {
 	quoted bool
 }
 
-// table adds to package csv what it does not tell, which cells were quoted, and a bound on a record.
+// table reads CSV records. Unlike package csv, it reports which cells were quoted and limits a record's size.
 type table struct {
 	csv    *csv.Reader
 	source io.Reader
@@ -36,7 +37,7 @@ func newTable(source io.Reader, separator rune) *table {
 	return t
 }
 
-// Read is for t.csv.
+// Read feeds t.csv, and keeps a copy of the raw text so that next can look for quotes.
 func (t *table) Read(p []byte) (int, error) {
 	if t.unread.Len() > maxRowBytes {
 		return 0, fmt.Errorf("the row from line %d is %w: the limit is %d bytes; is a quote left open?", t.line, input.ErrTooLong, maxRowBytes)
@@ -73,12 +74,7 @@ func (t *table) next() (cells []cell, line int, err error) {
 }
 
 func isBlank(cells []cell) bool {
-	for _, c := range cells {
-		if c.text != "" {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(cells, func(c cell) bool { return c.text != "" })
 }
 
 // carriageReturns reads a file whose lines end in CR alone, which package csv does not.

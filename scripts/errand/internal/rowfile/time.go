@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -13,16 +12,15 @@ const day = 24 * time.Hour
 
 var timeParts = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d)?(?:[.,](\d+))? ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$`)
 
-// ParseTime reads integer microseconds or an ISO 8601 time. One that has no
-// offset is in zone, and is refused if that is nil. The error completes a
-// sentence whose subject is the text.
-func ParseTime(text string, zone *time.Location) (us int64, err error) {
-	if us, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return us, nil
+// ParseTime reads a number of f.Unit since 1970, or an ISO 8601 time. A time without an offset is in
+// f.Zone, and is refused if that is nil. The error is worded to follow the text, as in "is not a real date".
+func (f Format) ParseTime(text string) (us int64, err error) {
+	if plainNumber.MatchString(text) {
+		return f.Unit.toMicroseconds(text)
 	}
 	t, err := time.Parse(time.RFC3339, text)
 	if err != nil {
-		if t, err = parseISO(strings.ToUpper(text), zone); err != nil {
+		if t, err = parseISO(strings.ToUpper(text), f.Zone); err != nil {
 			return 0, err
 		}
 	}
@@ -35,7 +33,7 @@ func ParseTime(text string, zone *time.Location) (us int64, err error) {
 func parseISO(text string, zone *time.Location) (time.Time, error) {
 	parts := timeParts.FindStringSubmatch(text)
 	if parts == nil || parts[3] == "" && parts[4] != "" {
-		return time.Time{}, errors.New("is neither integer microseconds nor a time with the year first, such as 2026-01-31T09:30:00Z")
+		return time.Time{}, errors.New("is neither a plain number since 1970 nor a time with the year first, such as 2026-01-31T09:30:00Z")
 	}
 	clock, offset := parts[2]+parts[3], strings.ReplaceAll(parts[5], ":", "")
 	clock += "00:00:00"[len(clock):]

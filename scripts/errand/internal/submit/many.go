@@ -35,7 +35,7 @@ type batcher struct {
 	awaited          []receipt
 }
 
-// receipt is all that is kept of a submission until it is waited for.
+// receipt is what --wait keeps of each submission. It leaves out the payload, to save memory.
 type receipt struct {
 	id      string
 	line    int
@@ -153,12 +153,16 @@ func (b *batcher) awaitAll(ctx context.Context) error {
 	defer b.table.Flush()
 	defer b.bar.Clear()
 	ended, unsuccessful := 0, 0
-	wait := func(r receipt) (task.Task, error) { return w.Await(ctx, r.id) }
-	err := cli.CallEach(b.awaited, wait, func(r receipt, t task.Task, err error) error {
+	get := func(r receipt) (task.Task, error) { return b.client.Get(ctx, r.id) }
+	err := cli.CallEach(b.awaited, get, func(r receipt, t task.Task, err error) error {
+		// Tasks are printed in order, so one long poll at a time is enough.
+		if err != nil || !t.State.Ended() {
+			t, err = w.Await(ctx, r.id)
+		}
 		if err != nil {
 			return cli.WithHint(err, "The tasks go on. Run the file again to wait for them.")
 		}
-		if ended++; t.State != task.Succeeded {
+		if ended++; cli.EndError(t) != nil {
 			unsuccessful++
 		}
 		if b.JSON && b.Out.IsTerminal() {

@@ -122,7 +122,7 @@ func (s *submitter) submitOne(ctx context.Context, document input.Line) error {
 		s.ShowTask(t)
 	}
 	if s.wait {
-		return cli.Verdict(t)
+		return cli.EndError(t)
 	}
 	return nil
 }

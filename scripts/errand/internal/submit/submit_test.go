@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"net/http"
+	"path"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -161,5 +164,25 @@ func TestControlsInPayloadsAndErrorsNeverReachTheTerminal(t *testing.T) {
 	r.Want(t, cli.ExitOK, `\u009b`, "")
 	if all := r.Stdout + r.Stderr + bad.Stderr; strings.ContainsAny(all, "\x1b\u009b\u202e") {
 		t.Errorf("got %q", all)
+	}
+}
+
+func TestWaitingForManyTasksKeepsOneRequestOpen(t *testing.T) {
+	const tasks = 20
+	s := clitest.NewService(t)
+	var open, waits atomic.Int32
+	c := s.Proxy(func(w http.ResponseWriter, r *http.Request, service http.Handler) {
+		if r.URL.Query().Has("wait") {
+			if waits.Add(1); open.Add(1) > 1 {
+				t.Error("two waits are open at once")
+			}
+			s.OK("", "cancel", path.Base(r.URL.Path))
+			open.Add(-1)
+		}
+		service.ServeHTTP(w, r)
+	})
+	c.Run(clitest.Numbered(tasks, clitest.Idle), "submit", "-", "--wait").Want(t, cli.ExitFailure, "", "20 tasks of 20")
+	if waits.Load() != tasks {
+		t.Errorf("there were %d waits", waits.Load())
 	}
 }

@@ -46,7 +46,7 @@ func getCommand(a *cli.App) *cobra.Command {
 				return printResult(a, t)
 			}
 			if a.ShowTask(t); wait {
-				return cli.Verdict(t)
+				return cli.EndError(t)
 			}
 			return nil
 		}),
@@ -60,8 +60,8 @@ func printResult(a *cli.App, t task.Task) error {
 	switch {
 	case !t.State.Ended():
 		return cli.WithHint(fmt.Errorf("the task is %s, so it has no result yet", t.State), "Add --wait.")
-	case t.State != task.Succeeded:
-		return cli.Verdict(t)
+	case cli.EndError(t) != nil:
+		return cli.EndError(t)
 	case t.Result == nil:
 		return cli.WithHint(errors.New("the task is a fan-out, and only its members have results"),
 			fmt.Sprintf(`"errand members %s" lists them.`, t.TaskID))
@@ -142,7 +142,7 @@ func queuesCommand(a *cli.App) *cobra.Command {
 	}
 }
 
-// elapsed is empty for something that has not ended.
+// elapsed formats the time from start to end, or returns "" if there is no end yet.
 func elapsed(start, end time.Time) string {
 	if end.IsZero() {
 		return ""
@@ -150,7 +150,7 @@ func elapsed(start, end time.Time) string {
 	return end.Sub(start).Round(time.Millisecond).String()
 }
 
-var taskArg = cli.OneArg("a task's id")
+var taskArg = cli.Args(1, "a task's id")
 
 // taskID accepts an id in either letter case.
 func taskID(arg string) string { return strings.ToLower(strings.TrimSpace(arg)) }

@@ -34,7 +34,7 @@ func (f *filter) addFlags(cmd *cobra.Command) {
 	cli.ProgramFlag(cmd, "only tasks of the program `ID@VERSION`", func(program task.Program) { f.program = program })
 }
 
-// addAllTenantsFlag is for the commands that can deal with failed tasks.
+// addAllTenantsFlag adds --all-tenants. The service lists only failed tasks across tenants, so cancel has no such flag.
 func (f *filter) addAllTenantsFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.allTenants, "all-tenants", false, "failed tasks of every tenant and namespace; needs an admin's token")
 	cmd.MarkFlagsMutuallyExclusive("all-tenants", "tenant")
@@ -61,7 +61,7 @@ func (f *filter) tasks(ctx context.Context, c *client.Client) iter.Seq2[task.Tas
 	}
 }
 
-// listing shows the scope only where tasks can differ in it.
+// listing returns the layout of a table of tasks. It has the tenant and the namespace only with --all-tenants.
 func (f *filter) listing() cli.Listing[task.Task] {
 	list := cli.Listing[task.Task]{
 		Header: []string{"TASK", "STATE", "PROGRAM", "QUEUE", "CREATED", "DETAIL"},

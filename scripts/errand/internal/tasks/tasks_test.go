@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/errand/errand/scripts/errand/internal/cli"
 	"github.com/errand/errand/scripts/errand/internal/clitest"
@@ -147,4 +150,31 @@ func TestABulkRetryRunsTheFailedTasksWithANewVersion(t *testing.T) {
 	s.Run("", "retry", "--state", "succeeded", "--program-version", "2", "--yes").Want(t, cli.ExitOK, "", "Retried 1 task.")
 	s.OK(file, "submit", "-", "--wait")
 	s.Run("4\n5\n", mapArgs...).Want(t, cli.ExitOK, "2\n0\n", "")
+}
+
+func TestALostResultIsAnError(t *testing.T) {
+	c := clitest.Unreachable(t).Proxy(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		fmt.Fprintf(w, `{"task_id":%q,"state":"succeeded","missing_payloads":["result"],"error":{"code":"payload_missing","message":"gone"}}`,
+			clitest.SomeID)
+	})
+	for _, args := range [][]string{{"get", clitest.SomeID, "--result"}, {"get", clitest.SomeID, "--wait"}, {"submit", "-", "--wait"}} {
+		c.Run(clitest.Echo("1"), args...).Want(t, cli.ExitFailure, "", "its result is lost: payload_missing")
+	}
+}
+
+func TestAListShowsASnoozeThatFollowsAFanOut(t *testing.T) {
+	w, joined := worker.New(worker.Options{Queue: "parents"}), make(chan struct{})
+	worker.Handle(w, "parent", "1", func(_ context.Context, job *worker.Job[int]) (any, error) {
+		if job.FanOut == nil {
+			return nil, worker.FanOut(task.Program{ID: "echo", Version: "1"}, []int{1}, worker.FanOutOptions{Queue: "default"})
+		}
+		close(joined)
+		return nil, worker.Snooze(time.Hour)
+	})
+	s := clitest.NewService(t, w)
+	id := s.Submit(clitest.SubmissionTo("parents", "parent", "1"))
+	for <-joined; s.Get(id).State == task.Running; {
+		runtime.Gosched()
+	}
+	s.Run("", "list").Want(t, cli.ExitOK, "waits for the end of a snooze", "")
 }

@@ -17,9 +17,7 @@ import (
 )
 
 // Commands returns the commands of this package.
-func Commands(a *cli.App) []*cobra.Command {
-	return cli.Operate.List(tokenCommand(a))
-}
+func Commands(a *cli.App) []*cobra.Command { return cli.Operate.List(tokenCommand(a)) }
 
 func tokenCommand(a *cli.App) *cobra.Command {
 	cmd := &cobra.Command{
@@ -120,7 +118,7 @@ func revokeCommand(a *cli.App) *cobra.Command {
 		Use:     "revoke TOKEN-ID",
 		Short:   "End a token's access, within a minute",
 		Example: `  errand token revoke "$token_id"`,
-		Args:    cli.OneArg(`a token's id, as "errand token list" shows it`),
+		Args:    cli.Args(1, `a token's id, as "errand token list" shows it`),
 		RunE: a.WithClient(func(ctx context.Context, c *client.Client, args []string) error {
 			err := c.RevokeToken(ctx, args[0])
 			switch {

@@ -17,12 +17,7 @@ import (
 	"github.com/errand/errand/shared/internal/store/durable"
 )
 
-const (
-	headerTimeout   = 10 * time.Second
-	readTimeout     = time.Minute
-	idleTimeout     = 2 * time.Minute
-	shutdownTimeout = 10 * time.Second
-)
+const shutdownTimeout = 10 * time.Second
 
 // Config is what to run.
 type Config struct {
@@ -74,14 +69,7 @@ func Start(config Config) (*Host, error) {
 
 	ctx, stop := context.WithCancel(context.Background())
 	h.stop = stop
-	h.server = &http.Server{
-		Handler:           handler,
-		BaseContext:       func(net.Listener) context.Context { return ctx }, // A stop ends held requests.
-		ReadHeaderTimeout: headerTimeout,
-		ReadTimeout:       readTimeout,
-		IdleTimeout:       idleTimeout,
-	}
-	closeUnusedOnShutdown(h.server)
+	h.server, listener = newServer(ctx, handler, listener)
 	h.running.Go(func() {
 		if err := h.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			b.Log.Error("the service has stopped listening", "error", err)
@@ -95,27 +83,6 @@ func Start(config Config) (*Host, error) {
 		h.running.Go(func() { h.keepSweeping(ctx, class, config.SweepEvery) })
 	}
 	return h, nil
-}
-
-// closeUnusedOnShutdown saves the five seconds that Shutdown would wait for a
-// connection that a client has opened ahead of need.
-func closeUnusedOnShutdown(server *http.Server) {
-	var mu sync.Mutex
-	unused := map[net.Conn]bool{}
-	server.ConnState = func(conn net.Conn, state http.ConnState) {
-		mu.Lock()
-		defer mu.Unlock()
-		if unused[conn] = true; state != http.StateNew {
-			delete(unused, conn)
-		}
-	}
-	server.RegisterOnShutdown(func() {
-		mu.Lock()
-		defer mu.Unlock()
-		for conn := range unused {
-			conn.Close()
-		}
-	})
 }
 
 func (h *Host) keepSweeping(ctx context.Context, class durable.Class, every time.Duration) {

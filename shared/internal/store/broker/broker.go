@@ -15,7 +15,7 @@ import (
 )
 
 // VisibilityTimeout is how long a received message stays hidden. It is longer
-// than any wait, so a blocked receiver need not hear of another's delivery.
+// than any wait, so a blocked receiver need not be woken when another one takes a message.
 const VisibilityTimeout = port.MaxReceiveWait + 10*time.Second
 
 // Stored is a message as a Journal keeps it.
@@ -110,7 +110,7 @@ func (b *Broker) Depths(context.Context) ([]port.Depth, error) {
 		q := b.queues[name]
 		q.promote(now)
 		depths = append(depths, port.Depth{
-			Queue: name, Ready: int64(q.ready.Len()), Delayed: int64(q.delayed.Len()), InFlight: int64(q.hidden.Len()),
+			Queue: name, Ready: int64(q.ready.Len()), Delayed: int64(q.delayed.Len()), InFlight: int64(q.inFlight.Len()),
 		})
 	}
 	return depths, nil
@@ -121,7 +121,7 @@ func (b *Broker) Wake() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, q := range b.queues {
-		q.wake(len(q.sleepers))
+		q.wake(len(q.waiters))
 	}
 }
 

@@ -20,30 +20,28 @@ func (b *Broker) Receive(ctx context.Context, name string, limit int, wait time.
 			return nil, err
 		}
 		q := b.queue(name)
-		slots, left := q.take(now, limit), time.Until(deadline)
-		if len(slots) > 0 || left <= 0 {
+		positions, left := q.take(now, limit), time.Until(deadline)
+		if len(positions) > 0 || left <= 0 {
 			b.mu.Unlock()
-			return b.load(slots)
+			return b.load(positions)
 		}
-		alarm, nap := q.addSleeper(), q.untilNextDue(now, left)
+		woken, timeout := q.addWaiter(), q.untilNextDue(now, left)
 		b.mu.Unlock()
-		if err := b.sleep(ctx, q, alarm, nap); err != nil {
+		if err := b.sleep(ctx, q, woken, timeout); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func (b *Broker) sleep(ctx context.Context, q *queue, alarm chan struct{}, nap time.Duration) error {
-	timer := time.NewTimer(nap)
-	defer timer.Stop()
+func (b *Broker) sleep(ctx context.Context, q *queue, woken chan struct{}, timeout time.Duration) error {
 	select {
-	case <-alarm:
-	case <-timer.C:
+	case <-woken:
+	case <-time.After(timeout):
 	case <-ctx.Done():
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	q.removeSleeper(alarm)
+	q.removeWaiter(woken)
 	err := ctx.Err()
 	if err != nil {
 		// This receiver may have been woken for a message that it now leaves.
@@ -52,9 +50,9 @@ func (b *Broker) sleep(ctx context.Context, q *queue, alarm chan struct{}, nap t
 	return err
 }
 
-func (b *Broker) load(slots []slot) ([]port.Delivery, error) {
+func (b *Broker) load(positions []position) ([]port.Delivery, error) {
 	var deliveries []port.Delivery
-	for _, s := range slots {
+	for _, s := range positions {
 		message, err := b.journal.Load(s.id)
 		if errors.Is(err, port.ErrNotFound) {
 			continue // we stalled past the visibility timeout, and another receiver dealt with it

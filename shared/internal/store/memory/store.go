@@ -13,21 +13,15 @@ import (
 	"github.com/errand/errand/shared/internal/store/port"
 )
 
-// place puts the record under key into the table's order or an index's.
+// place is one entry of the table or of an index: at is where it sorts, and key names its record.
 type place struct{ at, key port.Key }
 
 func (p place) before(other place) bool {
-	if order := compareKeys(p.at, other.at); order != 0 {
-		return order < 0
-	}
-	return compareKeys(p.key, other.key) < 0
+	return cmp.Or(compareKeys(p.at, other.at), compareKeys(p.key, other.key)) < 0
 }
 
 func compareKeys(a, b port.Key) int {
-	if order := strings.Compare(a.Partition, b.Partition); order != 0 {
-		return order
-	}
-	return strings.Compare(a.Sort, b.Sort)
+	return cmp.Or(strings.Compare(a.Partition, b.Partition), strings.Compare(a.Sort, b.Sort))
 }
 
 type store struct {

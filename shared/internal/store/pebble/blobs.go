@@ -22,14 +22,14 @@ const (
 	placedInFile = 'f'
 )
 
-// blobs writes a file's entry before the file and deletes it after, so that no
-// crash leaves a file that DeleteFolder cannot find.
+// blobs implements port.Blobs. It writes a large blob's Pebble entry before its file and deletes
+// it afterwards, so that no crash leaves a file that DeleteFolder cannot find.
 type blobs struct{ db *DB }
 
-// blobLock cannot be a record's, whose sort key is never empty.
+// blobLock returns the key that locks a blob. It differs from every record's key, whose sort key is never empty.
 func blobLock(name string) port.Key { return port.Key{Partition: name} }
 
-// fileName is a hash because file systems limit a name's length and may ignore its case.
+// fileName returns the name of a blob's file. It is a hash, because file systems limit a name's length and may ignore its case.
 func fileName(name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return hex.EncodeToString(sum[:])
@@ -41,6 +41,9 @@ func (s blobs) Put(_ context.Context, name string, value []byte) error {
 		entry = append([]byte{placedInline}, value...)
 	}
 	return s.db.use(func() error {
+		if s.db.Stuck() {
+			return ErrCannotWrite
+		}
 		defer s.db.locks.lock([]port.Key{blobLock(name)})()
 		if err := s.db.pebble.Set(blobKey(name), entry, pebble.Sync); err != nil || inline {
 			return err

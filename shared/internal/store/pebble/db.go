@@ -1,4 +1,4 @@
-// Package pebble implements the ports on a local folder, with Pebble.
+// Package pebble stores records, messages and blobs in a local folder, for "errand dev".
 //
 // A write is synced before it is acknowledged or shown to a reader. Writers
 // lock only their own keys, so concurrent ones share a sync.
@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -38,32 +39,37 @@ type DB struct {
 	pebble *pebble.DB
 	broker *broker.Broker
 	locks  keyLocks
+	disk   diskWatch
 
 	stopExpiry context.CancelFunc
 	expiry     sync.WaitGroup
 
-	// life is shared by the calls under way, since a closed Pebble panics.
-	life   sync.RWMutex
-	closed bool
+	// closing is read-locked by each call and locked by Close, because Pebble panics if it is used once closed.
+	closing sync.RWMutex
+	closed  bool
 }
 
 // Open opens or creates the data directory dir. It fails if another process
 // has it open, or if a newer version of Errand wrote it.
-func Open(dir string) (*DB, error) {
-	return open(directory{fs: privateFS{vfs.Default}, path: dir})
+func Open(dir string) (*DB, error) { return OpenWithLog(dir, slog.Default()) }
+
+// OpenWithLog is Open, with the log that is told about a full disk.
+func OpenWithLog(dir string, log *slog.Logger) (*DB, error) {
+	return open(directory{fs: privateFS{vfs.Default}, path: dir}, log)
 }
 
-func open(dir directory) (_ *DB, err error) {
+func open(dir directory, log *slog.Logger) (_ *DB, err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("data directory %q: %w", dir.path, err)
 		}
 	}()
-	db := &DB{dir: dir, locks: keyLocks{held: map[port.Key]chan struct{}{}}}
+	db := &DB{dir: dir, locks: keyLocks{held: map[port.Key]chan struct{}{}}, disk: diskWatch{dir: dir, log: log}}
+	db.dir.fs = vfs.OnDiskFull(dir.fs, db.disk.awaitSpace)
 	if db.lock, err = dir.acquire(); err != nil {
 		return nil, err
 	}
-	if db.pebble, err = pebble.Open(dir.join(storeFolder), options(dir.fs)); err != nil {
+	if db.pebble, err = pebble.Open(dir.join(storeFolder), db.options()); err != nil {
 		return nil, errors.Join(err, db.lock.Close())
 	}
 	db.broker = broker.New(journal{db}, time.Now)
@@ -76,12 +82,13 @@ func open(dir directory) (_ *DB, err error) {
 	return db, nil
 }
 
-func options(fs vfs.FS) *pebble.Options {
+func (db *DB) options() *pebble.Options {
 	opts := &pebble.Options{
-		FS:           fs,
-		Logger:       quietLogger{pebble.DefaultLogger},
-		CacheSize:    cacheBytes,
-		MemTableSize: memTableBytes,
+		FS:            db.dir.fs,
+		EventListener: &pebble.EventListener{BackgroundError: db.disk.backgroundError},
+		Logger:        quietLogger{pebble.DefaultLogger},
+		CacheSize:     cacheBytes,
+		MemTableSize:  memTableBytes,
 		// Pinned, so that a newer Pebble does not change our format unasked.
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 	}
@@ -106,8 +113,8 @@ func (db *DB) Close() error {
 	db.broker.Stop(errClosed)
 	db.stopExpiry()
 	db.expiry.Wait()
-	db.life.Lock()
-	defer db.life.Unlock()
+	db.closing.Lock()
+	defer db.closing.Unlock()
 	if db.closed {
 		return nil
 	}
@@ -117,8 +124,8 @@ func (db *DB) Close() error {
 
 // use runs do unless the DB is closed. Calls of it must not nest.
 func (db *DB) use(do func() error) error {
-	db.life.RLock()
-	defer db.life.RUnlock()
+	db.closing.RLock()
+	defer db.closing.RUnlock()
 	if db.closed {
 		return errClosed
 	}
@@ -134,6 +141,9 @@ func (db *DB) write(keys []port.Key, fill func(batch) error) error {
 }
 
 func (db *DB) commit(durability *pebble.WriteOptions, fill func(batch) error) error {
+	if db.Stuck() {
+		return ErrCannotWrite
+	}
 	b := db.pebble.NewBatch()
 	err := fill(batch{b})
 	if err == nil {
@@ -162,11 +172,11 @@ func (db *DB) scan(b bounds, visit func(key, value []byte) error) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, iterator.Close()) }()
-	step, next := iterator.First, iterator.Next
+	move, next := iterator.First, iterator.Next
 	if b.descending {
-		step, next = iterator.Last, iterator.Prev
+		move, next = iterator.Last, iterator.Prev
 	}
-	for visited := 0; visited < b.limit && step(); visited, step = visited+1, next {
+	for visited := 0; visited < b.limit && move(); visited, move = visited+1, next {
 		value, err := iterator.ValueAndErr()
 		if err != nil {
 			return err
@@ -178,14 +188,13 @@ func (db *DB) scan(b bounds, visit func(key, value []byte) error) (err error) {
 	return nil
 }
 
-// batch drops the errors of Pebble's batch methods, which only an indexed batch returns.
+// batch wraps a Pebble batch, whose methods never fail unless it is indexed. Ours are not.
 type batch struct{ pebble *pebble.Batch }
 
 func (b batch) set(key, value []byte) { _ = b.pebble.Set(key, value, nil) }
 
 func (b batch) delete(key []byte) { _ = b.pebble.Delete(key, nil) }
 
-// cancel deletes a key that was set exactly once since it last was absent. The
-// two vanish together at the first flush or compaction that holds both, so
-// scans of indexes and queues do not wade through old tombstones.
-func (b batch) cancel(key []byte) { _ = b.pebble.SingleDelete(key, nil) }
+// deleteOnce deletes a key that was set exactly once since it was last absent. Pebble then drops
+// the key and its tombstone together, which keeps scans of indexes and queues fast.
+func (b batch) deleteOnce(key []byte) { _ = b.pebble.SingleDelete(key, nil) }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,7 +37,7 @@ func openOnDisk(tb testing.TB, dir string) *DB {
 
 func openOn(t *testing.T, files vfs.FS) *DB {
 	t.Helper()
-	db, err := open(directory{fs: files, path: "/"})
+	db, err := open(directory{fs: files, path: "/"}, slog.Default())
 	must(t, err)
 	t.Cleanup(func() { must(t, db.Close()) })
 	return db

@@ -38,7 +38,7 @@ func (d directory) join(names ...string) string {
 	return d.fs.PathJoin(append([]string{d.path}, names...)...)
 }
 
-// acquire locks the directory and makes what it lacks. It touches nothing in one that it cannot read.
+// acquire locks the directory and creates any missing parts. It changes nothing in a directory of an unknown format.
 func (d directory) acquire() (io.Closer, error) {
 	if _, err := d.checkFormat(); err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func (d directory) checkFormat() (found bool, err error) {
 	return true, nil
 }
 
-// checkUnused keeps us out of folders that only share a name with ours.
+// checkUnused refuses a directory that has folders with our names but was not made by Errand.
 func (d directory) checkUnused() error {
 	for _, name := range []string{storeFolder, blobFolder} {
 		if _, err := d.fs.Stat(d.join(name)); err == nil {
@@ -87,7 +87,7 @@ func (d directory) checkUnused() error {
 	return nil
 }
 
-// prepare needs the lock.
+// prepare removes half-written files and creates the missing folders. The caller holds the lock.
 func (d directory) prepare() error {
 	found, err := d.checkFormat()
 	if err != nil {
@@ -124,7 +124,7 @@ func (d directory) readFile(names ...string) (_ []byte, err error) {
 	return content, err
 }
 
-// writeFile is atomic and durable.
+// writeFile writes a temporary file, syncs it and renames it, so that a crash leaves the whole file or none.
 func (d directory) writeFile(folder, name string, content []byte) error {
 	draft := d.join(incomingFolder, rand.Text())
 	file, err := d.fs.Create(draft, vfs.WriteCategoryUnspecified)

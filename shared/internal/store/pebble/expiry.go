@@ -2,7 +2,6 @@ package pebble
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
 	"github.com/errand/errand/shared/internal/store/port"
@@ -15,15 +14,13 @@ const (
 )
 
 func (db *DB) expireUntil(ctx context.Context) {
-	ticker := time.NewTicker(expiryInterval)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(expiryInterval); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case now := <-ticker.C:
+		case now := <-ticks:
 			if err := db.expire(ctx, now); err != nil {
-				slog.ErrorContext(ctx, "removing expired records failed", "error", err)
+				db.disk.log.ErrorContext(ctx, "removing expired records failed", "error", err)
 			}
 		}
 	}

@@ -109,7 +109,7 @@ func encodeRecord(record port.Record) []byte {
 	return append(value, record.Value...)
 }
 
-// decodeRecord keeps value.
+// decodeRecord undoes encodeRecord. The record refers to value, so the caller must not reuse it.
 func decodeRecord(key port.Key, value []byte) (port.Record, error) {
 	f := fields{rest: value}
 	record := port.Record{Key: key, Revision: port.Revision(f.text())}
@@ -129,7 +129,7 @@ func encodeMessage(message broker.Stored) []byte {
 	return append(appendText(appendText(value, message.Queue), message.Trace), message.Body...)
 }
 
-// decodeMessage keeps value.
+// decodeMessage undoes encodeMessage. The message refers to value, so the caller must not reuse it.
 func decodeMessage(id uint64, value []byte) (broker.Stored, error) {
 	f := fields{rest: value}
 	message := broker.Stored{ID: id}

@@ -32,11 +32,11 @@ func (j journal) Load(id uint64) (message broker.Stored, err error) {
 	return message, err
 }
 
-// Remove does not sync: losing it only repeats a message.
+// Remove deletes a message without a sync. If a crash undoes that, the message is only delivered again.
 func (j journal) Remove(id uint64) error {
 	return j.db.use(func() error {
 		return j.db.commit(pebble.NoSync, func(b batch) error {
-			b.cancel(messageKey(id))
+			b.deleteOnce(messageKey(id))
 			return nil
 		})
 	})

@@ -6,11 +6,11 @@ import (
 	"github.com/errand/errand/shared/internal/store/port"
 )
 
-// keyLocks are held from a write's condition until its sync has ended.
+// keyLocks locks the keys of a write, from the check of its condition until it is synced.
 //
-// Pebble shows a write to readers before it is synced. So a reader reads first,
-// and then awaits the locks on what it read: any write that it saw either holds
-// one still or is durable.
+// Pebble shows a write to readers before it is synced, and a crash could still undo
+// it. So a reader reads first and then waits for the locks on what it read. After
+// that, every write that it saw is durable.
 type keyLocks struct {
 	mu sync.Mutex
 	// held has, for each locked key, a channel that closes on unlocking.

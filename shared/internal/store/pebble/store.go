@@ -134,12 +134,13 @@ func (b batch) deleteRecord(record port.Record) {
 	b.moveEntries(record, port.Record{})
 }
 
-// moveEntries must not set an entry that stays, or cancel could not remove it later.
+// moveEntries updates a record's index and expiry entries. It leaves an unchanged entry alone,
+// because deleteOnce cannot remove a key that was set twice.
 func (b batch) moveEntries(old, next port.Record) {
 	for index := range port.IndexCount {
 		from, to := old.Indexes[index], next.Indexes[index]
 		if from != to && from != (port.Key{}) {
-			b.cancel(entryKey(index, from, old.Key))
+			b.deleteOnce(entryKey(index, from, old.Key))
 		}
 		if from != to && to != (port.Key{}) {
 			b.set(entryKey(index, to, old.Key), nil)
@@ -149,7 +150,7 @@ func (b batch) moveEntries(old, next port.Record) {
 		return
 	}
 	if !old.TTL.IsZero() {
-		b.cancel(appendKey(expiryPrefix(old.TTL), old.Key))
+		b.deleteOnce(appendKey(expiryPrefix(old.TTL), old.Key))
 	}
 	if !next.TTL.IsZero() {
 		b.set(appendKey(expiryPrefix(next.TTL), old.Key), nil)
