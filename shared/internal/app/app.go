@@ -21,6 +21,7 @@ func New(config durable.Config) *App {
 	a := &App{Backend: durable.New(config)}
 	a.Pipelines = pipelines.New(a.Backend)
 	a.Tasks = tasks.New(a.Backend)
+	a.Tasks.OtherFrame = a.Pipelines.Decline
 	return a
 }
 

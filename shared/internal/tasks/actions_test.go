@@ -90,7 +90,7 @@ func (w *world) fanOutRequest(f task.FanOut) *task.SubmitFanOut {
 
 func (w *world) fanOut(f task.FanOut) string {
 	w.t.Helper()
-	made, _, err := w.SubmitFanOut(w.ctx, w.fanOutRequest(f), "")
+	made, _, err := w.SubmitFanOut(w.ctx, tasks.Scope{}, w.fanOutRequest(f), "")
 	w.ok(err)
 	return made.TaskID
 }

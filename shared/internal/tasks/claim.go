@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -8,6 +9,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/rules"
 	"github.com/errand/errand/shared/internal/wire/identity"
 	"github.com/errand/errand/shared/task"
@@ -28,93 +31,124 @@ type Claimed struct {
 // Accept deals with a task's frame that arrived on queue, for a worker that has
 // the programs for which has is true. It returns nil if there is nothing to run.
 // Unless it fails, the message has done its job and may be deleted.
-func (e *Service) Accept(ctx context.Context, queue string, frame task.DispatchRequest, has func(task.Program) bool) (*Claimed, error) {
-	settings, err := e.backend.Queue(queue)
+func (s *Service) Accept(ctx context.Context, queue string, frame task.DispatchRequest, has func(task.Program) bool) (*Claimed, error) {
+	settings, err := s.backend.Queue(queue)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := e.addressee(ctx, frame)
+	stored, err := s.addressee(ctx, frame)
 	if err != nil {
 		return nil, err
 	}
 	claimed := &Claimed{Held: Lease{Queue: queue, key: stored.Key}}
-	c, err := e.apply(ctx, stored, func(t *rules.Task) (rules.Effects, error) {
-		if t.Queue != queue {
-			return rules.Effects{}, nil
+	label := frame.Labels[task.LabelMessage]
+	c, err := s.tasks.Prepare(ctx, stored, func(seen *rules.Task) (_ taskRule, err error) {
+		var rule plainRule
+		switch {
+		case seen == nil || seen.Queue != queue || !seen.Awaits(&frame):
+			return nil, nil
+		case seen.NotBefore > s.now():
+			rule = func(t *rules.Task, m record.Moment) record.Change { return t.Postpone(m, label, t.NotBefore) }
+		case !has(seen.Program()):
+			var nobodyHasIt bool
+			nobodyHasIt, err = s.backend.NobodyHas(ctx, programCode(&seen.Spec), &seen.Dispatch)
+			rule = func(t *rules.Task, m record.Moment) record.Change { return t.Decline(m, label, nobodyHasIt) }
+		default:
+			rule, err = s.prepareClaim(ctx, seen, claimed, settings.HeartbeatWindow)
 		}
-		if ready, early := t.Admit(e.moment(), frame.RunID, frame.Ordinal); !ready {
-			return early, nil
-		}
-		if !has(t.Program()) {
-			return e.decline(ctx, t)
-		}
-		return e.begin(ctx, t, claimed, settings.HeartbeatWindow)
+		return onlyFor(seen, s.rule(rule)), err
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case claimed.Held.holds(c.Value):
-		claimed.describe(c.Value)
-		e.leased.Add(claimed.Lease, c.storedTask)
-		return claimed, nil
-	case c.Write:
-		e.followUp(ctx, c)
+	}
+	if !claimed.Held.holds(c.Value) {
+		s.tasks.FollowUp(ctx, &c)
 		return nil, nil
-	default:
-		// An early message may be the only one for hours, so it stays unless it was sent on.
-		return nil, e.announce(ctx, c)
+	}
+	claimed.describe(c.Value)
+	s.leased.Add(claimed.Lease, c.Stored)
+	return claimed, nil
+}
+
+// onlyFor limits a rule to the very version of the record that it was prepared for. After a conflict it is prepared again.
+func onlyFor(seen *rules.Task, rule taskRule) taskRule {
+	return func(t *rules.Task, exists bool) (record.Change, error) {
+		if t != seen {
+			return record.Change{}, durable.ErrStale
+		}
+		return rule(t, exists)
 	}
 }
 
-// begin does all that can fail before the claim's write, so that a fault spends no attempt.
-func (e *Service) begin(ctx context.Context, t *rules.Task, claimed *Claimed, window time.Duration) (_ rules.Effects, err error) {
-	if claimed.Data, err = e.load(ctx, t, t.Data); err == nil {
-		claimed.Checkpoint, err = e.load(ctx, t, t.Checkpoint)
+// prepareClaim does all that can fail before the claim is written, so that a fault spends no attempt.
+func (s *Service) prepareClaim(
+	ctx context.Context, seen *rules.Task, claimed *Claimed, window time.Duration,
+) (rule plainRule, err error) {
+	if claimed.Data, err = s.load(ctx, seen.Owner(), seen.Data); err == nil {
+		claimed.Checkpoint, err = s.load(ctx, seen.Owner(), seen.Checkpoint)
 	}
 	if errors.Is(err, errPayloadMissing) {
-		return t.Fail(e.moment(), task.FailurePayloadMissing, err.Error()), nil
+		why := err.Error()
+		return func(t *rules.Task, m record.Moment) record.Change { return t.Fail(m, task.FailurePayloadMissing, why) }, nil
 	}
 	if err == nil {
-		err = e.archive(ctx, t)
+		claimed.EffectKey, err = s.effectKey(ctx, seen)
 	}
-	if err != nil {
-		return rules.Effects{}, err
+	if err == nil {
+		err = s.archive(ctx, seen)
 	}
-	if t.Declined != nil {
-		e.noteSighting(ctx, t)
+	if err == nil && seen.Declined != nil {
+		s.backend.NoteProgram(ctx, programCode(&seen.Spec), time.Duration(seen.TimeoutMS)*time.Millisecond)
 	}
-	// An earlier round's claim may have landed unseen and expired since, so each has its own id.
-	claimed.Held.id = e.backend.NewNonce()
-	return t.Claim(e.moment(), claimed.Held.id, window), nil
+	// An earlier try's claim may have been written without our knowing, and have expired since. So each try has its own id.
+	claimed.Held.id = s.backend.NewNonce()
+	return func(t *rules.Task, m record.Moment) record.Change { return t.Claim(m, claimed.Held.id, window) }, err
+}
+
+// effectKey returns the idempotency key that the handler passes to other systems.
+func (s *Service) effectKey(ctx context.Context, t *rules.Task) (string, error) {
+	if t.Member == nil {
+		return durable.Digest(t.TaskID, t.KeyRun()), nil
+	}
+	fresh := 0
+	if t.Member.Generation > 0 {
+		// The member's record cannot say when the last fresh retry was, because a format 1 worker may have written it.
+		lane, err := s.lanes.Get(ctx, laneKey(t.Member.FanOutID, t.Member.Lane))
+		if err != nil || lane.Value == nil {
+			return "", cmp.Or(err, durable.ErrUnreadable)
+		}
+		fresh = lane.Value.Plan.Fresh
+	}
+	return durable.Digest(t.Member.FanOutID, strconv.Itoa(t.Member.Index), strconv.Itoa(fresh)), nil
 }
 
 // describe fills in a claim from the record that it wrote.
 func (claimed *Claimed) describe(t *rules.Task) {
-	claimed.Lease, claimed.Trace, claimed.AttemptTimeoutMS = claimed.Held.String(), t.Trace, t.TimeoutMS
+	claimed.Lease, claimed.Trace = claimed.Held.String(), t.Trace
+	claimed.AttemptTimeoutMS, claimed.MaxAttempts, claimed.FanOut = t.TimeoutMS, t.MaxAttempts, t.FanOut.Status()
 	// A handler may write to its data, which must not reach the cached record.
 	claimed.Data, claimed.Checkpoint = slices.Clone(claimed.Data), slices.Clone(claimed.Checkpoint)
 	claimed.Dispatch = frameOf(t, claimed.Data)
 	claimed.Dispatch.Attempt, claimed.Dispatch.HeartbeatWindowMS = t.Last.Number, t.Last.Lease.WindowMS
-	claimed.FanOut, claimed.MaxAttempts = statusOf(t.FanOut), t.MaxAttempts
 }
 
 // addressee reads the task or member that a frame is for, which may not exist.
-func (e *Service) addressee(ctx context.Context, frame task.DispatchRequest) (storedTask, error) {
+func (s *Service) addressee(ctx context.Context, frame task.DispatchRequest) (storedTask, error) {
 	fanOutID := frame.Labels[task.LabelFanOut]
 	if index, err := strconv.Atoi(frame.Labels[task.LabelIndex]); err == nil && frame.RunID != "" && nonceText.MatchString(fanOutID) {
-		return e.tasks.Get(ctx, memberKey(fanOutID, index))
+		return s.tasks.Get(ctx, memberKey(fanOutID, index))
 	}
 	if !identity.IsID(frame.WorkflowID) {
 		return storedTask{}, task.ErrInvalidInput.Problemf("the frame's workflow_id is no task's id").At("/workflow_id")
 	}
-	stored, err := e.tasks.Get(ctx, taskKey(frame.WorkflowID))
+	stored, err := s.tasks.Get(ctx, taskKey(frame.WorkflowID))
 	if err != nil || stored.Value == nil || !stored.Value.FanOut.Open() {
 		return stored, err
 	}
 	// The labels only save this read: the ordinal alone names a member.
 	plan := &stored.Value.FanOut.Plan
 	if frame.Ordinal >= plan.Base && frame.Ordinal-plan.Base < uint64(plan.Count) {
-		return e.tasks.Get(ctx, memberKey(plan.ID, int(frame.Ordinal-plan.Base)))
+		return s.tasks.Get(ctx, memberKey(plan.ID, int(frame.Ordinal-plan.Base)))
 	}
 	return stored, nil
 }

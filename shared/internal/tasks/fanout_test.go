@@ -213,11 +213,11 @@ func TestPagingDoesNotChangeAFanOutAndABadPageIsRefusedByPosition(t *testing.T) 
 	everywhere(t, func(w *world) {
 		var uploaded []string
 		for items := range slices.Chunk(numbers(10), 1) {
-			page, err := w.UploadItems(w.ctx, items)
+			page, err := w.UploadItems(w.ctx, tasks.Scope{}, items)
 			w.ok(err)
 			uploaded = append(uploaded, page.Page)
 		}
-		_, _, err := w.SubmitFanOut(w.ctx, w.fanOutRequest(task.FanOut{Pages: append(uploaded[:9:9], "../x")}), "")
+		_, _, err := w.SubmitFanOut(w.ctx, tasks.Scope{}, w.fanOutRequest(task.FanOut{Pages: append(uploaded[:9:9], "../x")}), "")
 		equal(w.t, "the refusal names the page", strings.Contains(fmt.Sprint(err), `"/pages/9"`), true)
 		equal(w.t, "messages after the refusal", len(w.frames()), 0)
 
@@ -231,14 +231,16 @@ func TestPagingDoesNotChangeAFanOutAndABadPageIsRefusedByPosition(t *testing.T) 
 
 func TestPagesOfOver100000ItemsAreRefusedBeforeAnyMemberStarts(t *testing.T) {
 	w := inMemory(t)
-	half, err := w.UploadItems(w.ctx, numbers(50_000))
+	half, err := w.UploadItems(w.ctx, tasks.Scope{}, numbers(50_000))
 	w.ok(err)
-	one, err := w.UploadItems(w.ctx, numbers(1))
+	other, err := w.UploadItems(w.ctx, tasks.Scope{}, numbers(50_000))
 	w.ok(err)
-	_, _, err = w.SubmitFanOut(w.ctx, w.fanOutRequest(task.FanOut{Pages: []string{half.Page, half.Page, one.Page}}), "")
+	one, err := w.UploadItems(w.ctx, tasks.Scope{}, numbers(1))
+	w.ok(err)
+	_, _, err = w.SubmitFanOut(w.ctx, tasks.Scope{}, w.fanOutRequest(task.FanOut{Pages: []string{half.Page, other.Page, one.Page}}), "")
 	equal(t, "the refusal names the page", strings.Contains(fmt.Sprint(err), `"/pages/2"`), true)
 	equal(t, "messages", len(w.frames()), 0)
-	equal(t, "the counts at the limit", w.counts(w.fanOut(task.FanOut{Pages: []string{half.Page, half.Page}})), "99000 1000 0 0 0")
+	equal(t, "the counts at the limit", w.counts(w.fanOut(task.FanOut{Pages: []string{half.Page, other.Page}})), "99000 1000 0 0 0")
 }
 
 func TestAMemberCostsAtMost10WriteUnitsAndTheParentsWritesDoNotGrow(t *testing.T) {

@@ -10,23 +10,22 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// archive makes a task's last attempt durable apart from it, before a claim
-// replaces it. Members keep no history.
-func (e *Service) archive(ctx context.Context, t *rules.Task) error {
+// archive copies a task's last attempt to a history record, before a claim replaces it. Members keep no history.
+func (s *Service) archive(ctx context.Context, t *rules.Task) error {
 	if t.Last == nil || t.Member != nil {
 		return nil
 	}
-	_, err := e.history.Create(ctx, ownerOf(&t.Spec).historyKey(t.Last.Sequence), t.Last)
+	_, err := s.history.Create(ctx, historyKey(t.Owner(), t.Last.Sequence), t.Last)
 	return err
 }
 
 // Attempts returns a task's attempts over all its runs, newest first.
-func (e *Service) Attempts(ctx context.Context, scope Scope, id string, paging Paging) (page request.Page[task.Attempt], err error) {
-	stored, err := e.find(ctx, scope, id)
+func (s *Service) Attempts(ctx context.Context, scope Scope, id string, paging Paging) (page request.Page[task.Attempt], err error) {
+	stored, err := s.find(ctx, scope, id)
 	if err != nil {
 		return page, err
 	}
-	attempts, err := e.attemptsFrom(ctx, stored.Value, paging)
+	attempts, err := s.attemptsFrom(ctx, stored.Value, paging)
 	if err != nil {
 		return page, err
 	}
@@ -44,7 +43,7 @@ func (e *Service) Attempts(ctx context.Context, scope Scope, id string, paging P
 			StartedAt: attempt.Lease.StartedAt.UTC(),
 			EndedAt:   attempt.EndedAt.UTC(),
 			Outcome:   attempt.Outcome,
-			Error:     failureOf(attempt.Error),
+			Error:     attempt.Error.View(),
 		})
 	}
 	return page, nil
@@ -52,7 +51,7 @@ func (e *Service) Attempts(ctx context.Context, scope Scope, id string, paging P
 
 // attemptsFrom reads past the end of the page, if there is more. A cursor is the
 // sequence of the last attempt shown.
-func (e *Service) attemptsFrom(ctx context.Context, t *rules.Task, paging Paging) (attempts []*rules.Attempt, err error) {
+func (s *Service) attemptsFrom(ctx context.Context, t *rules.Task, paging Paging) (attempts []*rules.Attempt, err error) {
 	var before int64
 	if paging.Cursor != "" {
 		if before, err = strconv.ParseInt(paging.Cursor, 10, 64); err != nil || before <= 0 {
@@ -64,13 +63,12 @@ func (e *Service) attemptsFrom(ctx context.Context, t *rules.Task, paging Paging
 	if before == 0 {
 		return attempts, nil
 	}
-	o := ownerOf(&t.Spec)
-	span := o.historySpan(paging.limit() + 1)
-	span.Before, span.Descending = o.historyKey(before).Sort, true
-	records, err := e.backend.Ports.Store.Range(ctx, span)
+	span := ownedSpan(t.Owner(), historySection, paging.limit()+1)
+	span.Before, span.Descending = historyKey(t.Owner(), before).Sort, true
+	records, err := s.backend.Ports.Store.Range(ctx, span)
 	for _, record := range records {
-		if stored, err := e.history.Decode(record); err != nil {
-			e.backend.Log.ErrorContext(ctx, "a history leaves out a record", "error", err)
+		if stored, err := s.history.Decode(record); err != nil {
+			s.backend.Log.ErrorContext(ctx, "a history leaves out a record", "error", err)
 		} else {
 			attempts = append(attempts, stored.Value)
 		}

@@ -6,17 +6,18 @@ import (
 
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/tasks/fanout"
 	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/internal/tasks/work"
 	"github.com/errand/errand/shared/task"
 )
 
 // Everything in this file is part of the stored format.
 const (
-	kindTask     = "task"
-	kindMember   = "member"
-	kindLane     = "lane"
-	kindTrash    = "trash"
-	kindSighting = "sighting"
+	kindTask   = "task"
+	kindMember = "member"
+	kindLane   = "lane"
+	kindTrash  = "trash"
 
 	allFailedList = "all"
 )
@@ -32,41 +33,34 @@ func laneKey(fanOutID string, lane int) port.Key {
 	return durable.KeyOf(kindLane, fanOutID+"#"+strconv.Itoa(lane))
 }
 
-func sightingKey(spec *rules.Spec) port.Key {
-	return durable.KeyOf(kindSighting, durable.Digest(spec.Queue, spec.ProgramID, spec.Version))
+// programCode names a program on a queue, for Backend.NobodyHas.
+func programCode(spec *work.Spec) string {
+	return durable.Digest(spec.Queue, spec.ProgramID, spec.Version)
 }
 
-// owner is one life of a task id. Its history and markers sit in the task's
-// partition and its blobs in one folder, all under its nonce, so that clearing
-// them cannot touch a successor's.
-type owner struct {
-	TaskID string `json:"id,omitzero"`
-	Nonce  string `json:"nonce,omitzero"`
-}
+// A task's other records are in its own partition, under its nonce and one of these sections.
+const (
+	historySection = "a"
+	markerSection  = "f"
+)
 
-func ownerOf(spec *rules.Spec) owner { return owner{TaskID: spec.TaskID, Nonce: spec.Nonce} }
-
-func (o owner) folder() string { return "tasks/" + o.TaskID + "/" + o.Nonce + "/" }
-
-func (o owner) pageKey(fanOutID string, page int) string {
-	return o.folder() + fanOutID + "-" + strconv.Itoa(page)
-}
-
-func (o owner) historyKey(sequence int64) port.Key { return o.key("a", fmt.Sprintf("%012d", sequence)) }
-
-func (o owner) markerKey(fanOutID string) port.Key { return o.key("f", fanOutID) }
-
-func (o owner) key(section, name string) port.Key {
+func ownedKey(o work.Owner, section, name string) port.Key {
 	return port.Key{Partition: taskKey(o.TaskID).Partition, Sort: o.Nonce + "#" + section + "#" + name}
 }
 
-func (o owner) historySpan(limit int) port.Span { return o.span("a", limit) }
-
-func (o owner) markerSpan(limit int) port.Span { return o.span("f", limit) }
-
-func (o owner) span(section string, limit int) port.Span {
-	first := o.key(section, "")
+func ownedSpan(o work.Owner, section string, limit int) port.Span {
+	first := ownedKey(o, section, "")
 	return port.Span{Partition: first.Partition, After: first.Sort, Before: first.Sort + "~", Limit: limit}
+}
+
+func historyKey(o work.Owner, sequence int64) port.Key {
+	return ownedKey(o, historySection, fmt.Sprintf("%012d", sequence))
+}
+
+func markerKey(plan *fanout.Plan) port.Key { return ownedKey(plan.Owner(), markerSection, plan.ID) }
+
+func pageKey(plan *fanout.Plan, page int) string {
+	return plan.Owner().Folder() + plan.ID + "-" + strconv.Itoa(page)
 }
 
 func uploadKey(page string) string { return "uploads/" + page }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/rules"
 	"github.com/errand/errand/shared/task"
 )
@@ -50,18 +51,23 @@ func (l Lease) lost(t *rules.Task) error {
 	return task.ErrLeaseLost.Problemf("the lease is not the task's current one")
 }
 
-// leasedTask returns the record that a lease is for. The caller owns its value.
-func (e *Service) leasedTask(ctx context.Context, lease Lease) (storedTask, error) {
-	// Only one caller's Remove succeeds, and no other may then touch the value.
+// leasedTask returns the record that a lease is for. Set willStoreBlobs if the caller may go on to store some.
+func (s *Service) leasedTask(ctx context.Context, lease Lease, willStoreBlobs bool) (stored storedTask, err error) {
+	// Rules change the value in place, so it leaves the cache. Only one caller's Remove succeeds.
 	token := lease.String()
-	if stored, cached := e.leased.Peek(token); cached && e.leased.Remove(token) {
-		return stored, nil
+	stored, cached := s.leased.Peek(token)
+	if !cached || !s.leased.Remove(token) {
+		stored, err = s.tasks.Get(ctx, lease.key)
 	}
-	return e.tasks.Get(ctx, lease.key)
+	if err != nil || !willStoreBlobs || !lease.holds(stored.Value) {
+		return stored, err
+	}
+	c, err := s.tasks.Commit(ctx, stored, durable.IfExists(func(t *rules.Task) record.Change { return t.ExpectBlobs(lease.id) }))
+	return c.Stored, err
 }
 
 // Watch returns a channel that receives if this process may have ended the
 // lease's attempt, so that its holder need not wait for a beat to find out.
-func (e *Service) Watch(lease Lease) (changed <-chan struct{}, stop func()) {
-	return e.backend.Watch(lease.key)
+func (s *Service) Watch(lease Lease) (changed <-chan struct{}, stop func()) {
+	return s.backend.Watch(lease.key)
 }

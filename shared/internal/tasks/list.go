@@ -6,6 +6,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/internal/tasks/work"
 	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
@@ -31,11 +32,11 @@ type Paging struct {
 
 func (p Paging) limit() int { return min(cmp.Or(p.Limit, defaultPageLimit), MaxPageLimit) }
 
-// pageRoom cuts a page by items and by bytes.
+// pageRoom counts what a page holds, so that it ends at a number of items or of bytes.
 type pageRoom struct{ limit, items, bytes int }
 
-// take counts an item in if there is room, as there always is for the first.
-func (r *pageRoom) take(payloadBytes int, failure *rules.Failure) bool {
+// take adds an item to the page and returns true if it fits. The first item always fits.
+func (r *pageRoom) take(payloadBytes int, failure *work.Failure) bool {
 	size := itemOverheadBytes + payloadBytes
 	if failure != nil {
 		size += len(failure.Message) * len(`\u0000`)
@@ -55,7 +56,7 @@ type Filter struct {
 	CorrelationKey *string
 }
 
-// source returns the narrowest list that holds every match, and whether it holds nothing else.
+// source returns the shortest list that holds every matching task. It is exact if it holds no other task.
 func (f Filter) source() (index port.Index, name string, exact bool) {
 	switch {
 	case f.Scope == Scope{}:
@@ -75,29 +76,29 @@ func (f Filter) matches(t *rules.Task) bool {
 }
 
 // List returns tasks without their payloads, newest first.
-func (e *Service) List(ctx context.Context, filter Filter, paging Paging) (page request.Page[task.Task], err error) {
+func (s *Service) List(ctx context.Context, filter Filter, paging Paging) (page request.Page[task.Task], err error) {
 	index, name, exact := filter.source()
 	room := pageRoom{limit: paging.limit()}
 	read := room.limit
 	if !exact {
 		read = max(read, minFilteredRead)
 	}
-	entries, more, err := e.backend.List(ctx, index, name, paging.Cursor, read)
+	entries, more, err := s.backend.List(ctx, index, name, paging.Cursor, read)
 	if err != nil {
 		return page, err
 	}
-	records, err := e.backend.Records(ctx, entries)
+	records, err := s.backend.Records(ctx, entries)
 	if err != nil {
 		return page, err
 	}
 	var matches []*rules.Task
 	for i, record := range records {
-		stored, err := e.tasks.Decode(record)
+		stored, err := s.tasks.Decode(record)
 		if err != nil {
-			e.backend.Log.ErrorContext(ctx, "a list leaves out a record", "error", err)
+			s.backend.Log.ErrorContext(ctx, "a list leaves out a record", "error", err)
 		}
 		// The index may lag, so the record says whether the entry is still its own.
-		if record.Indexes[index].Sort != entries[i].Sort || !e.visible(filter.Scope, stored.Value) || !filter.matches(stored.Value) {
+		if record.Indexes[index].Sort != entries[i].Sort || !s.visible(filter.Scope, stored.Value) || !filter.matches(stored.Value) {
 			continue
 		}
 		if !room.take(0, stored.Value.Failure()) {
@@ -111,7 +112,7 @@ func (e *Service) List(ctx context.Context, filter Filter, paging Paging) (page 
 	}
 	page.Items = make([]task.Task, len(matches))
 	for i, t := range matches {
-		if page.Items[i], err = e.view(ctx, t); err != nil {
+		if page.Items[i], err = s.view(ctx, t); err != nil {
 			return page, err
 		}
 	}

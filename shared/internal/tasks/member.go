@@ -3,51 +3,51 @@ package tasks
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/store/record"
+	"github.com/errand/errand/shared/internal/tasks/fanout"
 	"github.com/errand/errand/shared/internal/tasks/rules"
 	"github.com/errand/errand/shared/task"
 )
 
-func (e *Service) readMembers(ctx context.Context, plan *rules.Plan, indexes []int) ([]storedTask, error) {
+func (s *Service) readMembers(ctx context.Context, plan *fanout.Plan, indexes []int) ([]storedTask, error) {
 	keys := make([]port.Key, len(indexes))
 	for i, index := range indexes {
 		keys[i] = memberKey(plan.ID, index)
 	}
-	records, err := e.backend.Ports.Store.GetMany(ctx, keys)
-	if err != nil {
-		return nil, err
-	}
-	members := make([]storedTask, len(records))
-	for i, record := range records {
-		if members[i], err = e.tasks.Decode(record); err != nil {
-			return nil, err
-		}
-	}
-	return members, nil
+	return s.tasks.GetMany(ctx, keys)
+}
+
+// renewMember turns a missing record, or one from before a retry, into that of a member that has not started.
+func renewMember(t *rules.Task, plan *fanout.Plan, index int) {
+	outbox := t.Outbox // The old record's effects are still owed.
+	*t = *rules.NewMember(plan, index)
+	t.Outbox = outbox
 }
 
 // cancelMember returns how the member ended. One that has not started is written
-// as cancelled, so that whoever is about to start it finds it taken.
-func (e *Service) cancelMember(ctx context.Context, plan *rules.Plan, index int, member storedTask) (task.State, error) {
-	member, err := e.tasks.Apply(ctx, member, func(t *rules.Task) (*rules.Task, error) {
-		if plan.Replaces(t) {
-			t = plan.NewMember(index, nil)
+// as cancelled, so that a process that is about to start it finds it taken.
+func (s *Service) cancelMember(ctx context.Context, plan *fanout.Plan, index int, member storedTask) (task.State, error) {
+	c, err := s.tasks.Commit(ctx, member, func(t *rules.Task, _ bool) (record.Change, error) {
+		if !t.StartedIn(plan) {
+			renewMember(t, plan, index)
 		}
-		if t.Member.Generation != plan.Generation || !t.Cancel(e.moment()).Write {
-			return nil, nil
+		if t.Member.Generation != plan.Generation {
+			return record.Change{}, nil
 		}
-		return t, nil
+		return t.Cancel(s.backend.Moment()), nil
 	})
 	if err != nil {
 		return "", err
 	}
-	e.backend.Notify(member.Key)
-	return member.Value.State, nil
+	s.tasks.FollowUp(ctx, &c)
+	return c.Value.State, nil
 }
 
 // startMembers gives each member of moved.starts a record and a message, unless it has a record.
-func (e *Service) startMembers(ctx context.Context, moved movedLane) (err error) {
+func (s *Service) startMembers(ctx context.Context, moved movedLane) (err error) {
 	if len(moved.starts) == 0 || moved.lane.Stopped {
 		return nil
 	}
@@ -57,38 +57,42 @@ func (e *Service) startMembers(ctx context.Context, moved movedLane) (err error)
 		for i, index := range moved.starts {
 			members[i].Key = memberKey(plan.ID, index)
 		}
-	} else if members, err = e.readMembers(ctx, plan, moved.starts); err != nil {
+	} else if members, err = s.readMembers(ctx, plan, moved.starts); err != nil {
 		return err
 	}
-	changes := make([]change, len(members))
-	err = e.backend.Each(ctx, len(members), func(i int) (err error) {
-		changes[i], err = e.startMember(ctx, plan, moved.starts[i], members[i])
+	changes := make([]*committedTask, len(members))
+	err = s.backend.Each(ctx, len(members), func(i int) error {
+		c, err := s.startMember(ctx, plan, moved.starts[i], members[i])
+		changes[i] = &c
 		return err
 	})
-	return errors.Join(err, e.announce(ctx, changes...))
+	return errors.Join(err, s.tasks.Follow(ctx, slices.DeleteFunc(changes, func(c *committedTask) bool { return c == nil })...))
 }
 
-func (e *Service) startMember(ctx context.Context, plan *rules.Plan, index int, member storedTask) (change, error) {
-	var effects rules.Effects
-	member, err := e.tasks.Apply(ctx, member, func(current *rules.Task) (*rules.Task, error) {
-		if effects = (rules.Effects{}); !plan.Replaces(current) {
-			return nil, nil
-		}
-		next := plan.NewMember(index, nil)
-		item, err := e.item(ctx, plan, index)
-		if errors.Is(err, errPayloadMissing) {
-			next.Due = e.now() // The sweeper reports it, so that failures do not nest here.
-			effects = next.Fail(e.moment(), task.FailurePayloadMissing, err.Error())
-			return next, nil
-		}
-		if err == nil {
-			next.Data, err = e.store(ctx, ownerOf(&plan.Spec), item)
-		}
-		effects = next.Start(e.moment())
-		return next, err
-	})
-	if err != nil {
-		return change{}, err
+func (s *Service) startMember(ctx context.Context, plan *fanout.Plan, index int, member storedTask) (committedTask, error) {
+	if member.Value.StartedIn(plan) {
+		return committedTask{}, nil
 	}
-	return change{member, effects}, nil
+	item, itemErr := s.item(ctx, plan, index)
+	if itemErr != nil && !errors.Is(itemErr, errPayloadMissing) {
+		return committedTask{}, itemErr
+	}
+	data, err := s.store(ctx, plan.Owner(), item)
+	if err != nil {
+		return committedTask{}, err
+	}
+	return s.tasks.Commit(ctx, member, func(t *rules.Task, _ bool) (record.Change, error) {
+		if t.StartedIn(plan) {
+			return record.Change{}, nil
+		}
+		renewMember(t, plan, index)
+		m := s.backend.Moment()
+		if itemErr == nil {
+			return t.Start(m, data), nil
+		}
+		// The sweeper reports this end to the lane. Doing it here would start the next member, which may fail too, and so on.
+		t.Due = m.Now
+		t.Fail(m, task.FailurePayloadMissing, itemErr.Error())
+		return record.Write(), nil
+	})
 }

@@ -3,45 +3,54 @@ package tasks
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/tasks/fanout"
 	"github.com/errand/errand/shared/internal/tasks/rules"
 	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
 
 // Members returns the members of a task's latest fan-out, in order. An empty state is any.
-func (e *Service) Members(ctx context.Context, scope Scope, id string, state task.State, paging Paging) (request.Page[task.Member], error) {
-	parent, err := e.find(ctx, scope, id)
+func (s *Service) Members(ctx context.Context, scope Scope, id string, state task.State, paging Paging) (request.Page[task.Member], error) {
+	parent, err := s.find(ctx, scope, id)
 	if err != nil {
 		return request.Page[task.Member]{}, err
 	}
-	return e.members(ctx, parent.Value.FanOut, state, paging)
+	return s.members(ctx, parent.Value.FanOut, state, paging)
 }
 
 // LeaseMembers is Members for the worker that holds the task's lease.
-func (e *Service) LeaseMembers(
+func (s *Service) LeaseMembers(
 	ctx context.Context, lease Lease, id string, state task.State, paging Paging,
 ) (request.Page[task.Member], error) {
 	if lease.key != taskKey(id) {
 		return request.Page[task.Member]{}, notFound(id)
 	}
-	parent, err := e.tasks.Get(ctx, lease.key)
+	parent, err := s.tasks.Get(ctx, lease.key)
 	if err == nil && !lease.holds(parent.Value) {
 		err = lease.lost(parent.Value)
 	}
 	if err != nil {
 		return request.Page[task.Member]{}, err
 	}
-	return e.members(ctx, parent.Value.FanOut, state, paging)
+	page, err := s.members(ctx, parent.Value.FanOut, state, paging)
+	for _, member := range page.Items {
+		// A handler that does not look at missing_payloads would take a lost result for null.
+		if err == nil && member.State == task.Succeeded && member.MissingPayloads != nil {
+			err = task.ErrPayloadMissing.Problemf("the stored %s of member %d is missing or damaged", member.MissingPayloads[0], member.Index)
+		}
+	}
+	return page, err
 }
 
-func (e *Service) members(
-	ctx context.Context, f *rules.FanOut, state task.State, paging Paging,
+func (s *Service) members(
+	ctx context.Context, f *fanout.Progress, state task.State, paging Paging,
 ) (page request.Page[task.Member], err error) {
 	page.Items = []task.Member{}
 	if f == nil && paging.Cursor == "" {
@@ -60,7 +69,7 @@ func (e *Service) members(
 	for i := range indexes {
 		indexes[i] = first + i
 	}
-	records, err := e.readMembers(ctx, &f.Plan, indexes)
+	records, err := s.readMembers(ctx, &f.Plan, indexes)
 	if err != nil {
 		return page, err
 	}
@@ -68,14 +77,16 @@ func (e *Service) members(
 	next := first + len(indexes)
 	withBlobs := map[int]*rules.Task{} // by place in the page
 	for i, index := range indexes {
-		member, record := e.viewMember(f, index, records[i].Value)
+		member, record := s.viewMember(f, index, records[i].Value)
 		if state != "" && member.State != state {
 			continue
 		}
-		if member.Data, err = e.item(ctx, &f.Plan, index); err != nil {
+		if member.Data, err = s.item(ctx, &f.Plan, index); errors.Is(err, errPayloadMissing) {
+			member.MissingPayloads = []string{"data"}
+		} else if err != nil {
 			return page, err
 		}
-		if !room.take(len(member.Data)+sizeOf(record.Result), record.Failure()) {
+		if !room.take(len(member.Data)+record.Result.Len(), record.Failure()) {
 			next = index
 			break
 		}
@@ -90,16 +101,18 @@ func (e *Service) members(
 		page.NextCursor = new(f.Plan.ID + "." + strconv.Itoa(next))
 	}
 	places := slices.Sorted(maps.Keys(withBlobs))
-	return page, e.backend.Each(ctx, len(places), func(i int) (err error) {
-		record := withBlobs[places[i]]
-		page.Items[places[i]].Result, err = e.load(ctx, record, record.Result)
+	return page, s.backend.Each(ctx, len(places), func(i int) (err error) {
+		record, member := withBlobs[places[i]], &page.Items[places[i]]
+		if member.Result, err = s.load(ctx, record.Owner(), record.Result); errors.Is(err, errPayloadMissing) {
+			member.MissingPayloads, member.Error, err = append(member.MissingPayloads, "result"), resultMissing(), nil
+		}
 		return err
 	})
 }
 
 // memberCursor returns the first index of a page. A cursor names its fan-out, so
 // that a reader cannot mix the members of two.
-func memberCursor(f *rules.FanOut, cursor string) (int, error) {
+func memberCursor(f *fanout.Progress, cursor string) (int, error) {
 	if cursor == "" {
 		return 0, nil
 	}
@@ -119,18 +132,18 @@ func memberCursor(f *rules.FanOut, cursor string) (int, error) {
 
 // viewMember returns a member without its payloads, and the record that stands
 // for it: its own, or a made-up one if it has not started in this run.
-func (e *Service) viewMember(f *rules.FanOut, index int, record *rules.Task) (task.Member, *rules.Task) {
+func (s *Service) viewMember(f *fanout.Progress, index int, record *rules.Task) (task.Member, *rules.Task) {
 	member := task.Member{Ordinal: f.Plan.Base + uint64(index), Index: index}
 	switch {
-	case f.Plan.Counts(record):
-		member.WaitReason, _ = record.WaitReason(e.now())
+	case record.CountsIn(&f.Plan):
+		member.WaitReason, _ = record.WaitReason(s.now())
 	case f.Verdict == "":
 		record, member.WaitReason = &rules.Task{State: task.Queued}, task.WaitConcurrency
 	default:
-		record = f.Plan.NewMember(index, nil)
-		record.Cancel(e.moment())
+		record = rules.NewMember(&f.Plan, index)
+		record.Cancel(s.backend.Moment())
 	}
-	member.State, member.Error = record.State, failureOf(record.Failure())
+	member.State, member.Error = record.State, record.Failure().View()
 	if attempt := record.Current(); attempt != nil {
 		member.Attempt = attempt.Number
 	}

@@ -11,17 +11,13 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-const (
-	// maxOvertime bounds the stale messages that a poll clears after its wait is over.
-	maxOvertime = 64
-	// passOnDelay is how long a pipeline's frame waits for a worker that can run it.
-	passOnDelay = time.Second
-)
+// maxOvertime bounds the stale messages that a poll clears after its wait is over.
+const maxOvertime = 64
 
 // Poll claims one attempt for a remote worker, waiting up to wait for it, or
 // returns nil. With no programs it claims any.
-func (e *Service) Poll(ctx context.Context, queue string, wait time.Duration, programs []task.Program) (*task.Claim, error) {
-	if _, err := e.backend.Queue(queue); err != nil {
+func (s *Service) Poll(ctx context.Context, queue string, wait time.Duration, programs []task.Program) (*task.Claim, error) {
+	if _, err := s.backend.Queue(queue); err != nil {
 		return nil, err
 	}
 	has := func(program task.Program) bool { return len(programs) == 0 || slices.Contains(programs, program) }
@@ -31,14 +27,14 @@ func (e *Service) Poll(ctx context.Context, queue string, wait time.Duration, pr
 		if left == 0 {
 			overtime++
 		}
-		deliveries, err := e.backend.Ports.Queues.Receive(ctx, queue, 1, left)
+		deliveries, err := s.backend.Ports.Queues.Receive(ctx, queue, 1, left)
 		if len(deliveries) == 0 {
 			if ctx.Err() != nil {
 				err = nil // The caller has left, or the service is stopping.
 			}
 			return nil, err
 		}
-		if claim, err := e.take(ctx, queue, deliveries[0], has); claim != nil || err != nil {
+		if claim, err := s.take(ctx, queue, deliveries[0], has); claim != nil || err != nil {
 			return claim, err
 		}
 	}
@@ -46,8 +42,8 @@ func (e *Service) Poll(ctx context.Context, queue string, wait time.Duration, pr
 }
 
 // take deals with one message, and finishes doing so even if the caller leaves.
-func (e *Service) take(caller context.Context, queue string, delivery port.Delivery, has func(task.Program) bool) (*task.Claim, error) {
-	ctx, cancel := detach(caller)
+func (s *Service) take(caller context.Context, queue string, delivery port.Delivery, has func(task.Program) bool) (*task.Claim, error) {
+	ctx, cancel := durable.Detach(caller)
 	defer cancel()
 	var frame task.DispatchRequest
 	var claimed *Claimed
@@ -55,27 +51,27 @@ func (e *Service) take(caller context.Context, queue string, delivery port.Deliv
 	switch {
 	case err != nil:
 	case frame.Labels[task.LabelPipeline] != "":
-		err = e.backend.Announce(ctx, frame, passOnDelay, delivery.Trace)
+		err = s.OtherFrame(ctx, queue, frame)
 	default:
-		claimed, err = e.Accept(ctx, queue, frame, has)
+		claimed, err = s.Accept(ctx, queue, frame, has)
 	}
 	if isBadMessage(err) {
 		// It stays for the dead-letter queue, and is no concern of this worker's.
-		e.backend.Log.ErrorContext(ctx, "a message cannot be used", "queue", queue, "error", err)
+		s.backend.Log.ErrorContext(ctx, "a message cannot be used", "queue", queue, "error", err)
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := e.backend.Ports.Queues.Delete(ctx, queue, delivery.Receipt); err != nil {
-		e.backend.Log.WarnContext(ctx, "a message was not deleted, and will be dropped when it comes back", "queue", queue, "error", err)
+	if err := s.backend.Ports.Queues.Delete(ctx, queue, delivery.Receipt); err != nil {
+		s.backend.Log.WarnContext(ctx, "a message was not deleted, and will be dropped when it comes back", "queue", queue, "error", err)
 	}
 	if claimed == nil {
 		return nil, nil
 	}
 	if caller.Err() != nil {
 		// Nobody will read the reply, so the attempt is given back.
-		return nil, e.Settle(ctx, claimed.Held, task.Outcome{Kind: task.OutcomeSnoozed})
+		return nil, s.Settle(ctx, claimed.Held, task.Outcome{Kind: task.OutcomeSnoozed})
 	}
 	return &claimed.Claim, nil
 }

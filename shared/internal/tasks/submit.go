@@ -4,7 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/internal/tasks/work"
 	"github.com/errand/errand/shared/internal/wire/identity"
 	"github.com/errand/errand/shared/task"
 )
@@ -26,24 +29,24 @@ type Submitted struct {
 }
 
 // Submit accepts a task, or finds the one that an equal request made.
-func (e *Service) Submit(ctx context.Context, submission *task.SubmitTask, options Options) (_ task.Task, created bool, err error) {
+func (s *Service) Submit(ctx context.Context, submission *task.SubmitTask, options Options) (_ task.Task, created bool, err error) {
 	id := identity.OfSubmission(submission, options.IdempotencyKey, options.RunAt)
-	c, created, err := e.put(ctx, submission, id, options.RunAt)
+	c, created, err := s.put(ctx, submission, id, options.RunAt)
 	if err != nil {
 		return task.Task{}, false, err
 	}
-	e.followUp(ctx, c)
+	s.tasks.FollowUp(ctx, &c)
 	if !c.Write {
-		view, err := e.viewWhole(ctx, c.Value)
+		view, err := s.viewWhole(ctx, c.Stored)
 		return view, created, err
 	}
-	view := e.viewAlone(c.Value)
+	view := s.viewAlone(c.Value)
 	view.Data = submission.Data
 	return view, created, nil
 }
 
 // SubmitBatch answers each item as Submit would, were they sent in order.
-func (e *Service) SubmitBatch(ctx context.Context, items []task.BatchItem) []Submitted {
+func (s *Service) SubmitBatch(ctx context.Context, items []task.BatchItem) []Submitted {
 	ids := make([]identity.Identity, len(items))
 	var groups [][]int // The items that share an id, which must not race each other.
 	groupOf := map[string]int{}
@@ -57,58 +60,58 @@ func (e *Service) SubmitBatch(ctx context.Context, items []task.BatchItem) []Sub
 		groups[group] = append(groups[group], i)
 	}
 	results := make([]Submitted, len(items))
-	changes := make([]change, len(items))
+	changes := make([]committedTask, len(items))
 	// Each must reach every item, so that each has an answer; the calls inside do end with ctx.
-	_ = e.backend.Each(context.WithoutCancel(ctx), len(groups), func(group int) error {
+	_ = s.backend.Each(context.WithoutCancel(ctx), len(groups), func(group int) error {
 		for _, i := range groups[group] {
 			result := &results[i]
-			if changes[i], result.Created, result.Err = e.put(ctx, &items[i].Task, ids[i], items[i].RunAt); result.Err == nil {
-				result.Task, result.Err = e.view(ctx, changes[i].Value)
+			if changes[i], result.Created, result.Err = s.put(ctx, &items[i].Task, ids[i], items[i].RunAt); result.Err == nil {
+				result.Task, result.Err = s.view(ctx, changes[i].Value)
 			}
 		}
 		return nil
 	})
-	ctx, cancel := detach(ctx)
-	defer cancel()
-	if err := e.announce(ctx, changes...); err != nil {
-		e.backend.Log.WarnContext(ctx, "the messages of a batch are left to the sweeper", "error", err)
+	follow := make([]*committedTask, len(changes))
+	for i := range changes {
+		follow[i] = &changes[i]
 	}
+	s.tasks.FollowUp(ctx, follow...)
 	return results
 }
 
-// put stores a submission without announcing it.
-func (e *Service) put(ctx context.Context, s *task.SubmitTask, id identity.Identity, runAt time.Time) (_ change, created bool, err error) {
-	if runAt.Sub(e.backend.Now()) > maxRunAhead {
-		return change{}, false, task.ErrInvalidInput.Problemf("run_at is more than a year ahead")
+// put stores a submission. The caller must carry out the effects.
+func (s *Service) put(ctx context.Context, submission *task.SubmitTask, id identity.Identity, runAt time.Time) (_ committedTask, created bool, err error) {
+	if runAt.Sub(s.backend.Now()) > maxRunAhead {
+		return committedTask{}, false, task.ErrInvalidInput.Problemf("run_at is more than a year ahead")
 	}
-	draft := e.draft(ctx, id, Scope{s.TenantID, s.Namespace}, s.CorrelationKey)
-	draft.RunAt = rules.At(runAt)
-	if problem := e.assign(&draft.Spec, s.Queue, s.Program, s.RetryPolicy, s.AttemptTimeoutMS); problem != nil {
-		return change{}, false, problem
+	draft := s.draft(ctx, id, Scope{submission.TenantID, submission.Namespace}, submission.CorrelationKey)
+	draft.RunAt = record.At(runAt)
+	problem := s.assign(&draft.Spec, submission.Queue, submission.Program, submission.RetryPolicy, submission.AttemptTimeoutMS)
+	if problem != nil {
+		return committedTask{}, false, problem
 	}
-	return e.create(ctx, draft, needsBlob(s.Data), func(t *rules.Task) (_ rules.Effects, err error) {
-		if t.Data, err = e.store(ctx, ownerOf(&t.Spec), s.Data); err != nil {
-			return rules.Effects{}, err
-		}
-		return t.Start(e.moment()), nil
+	return s.create(ctx, draft, needsBlob(submission.Data), func() (plainRule, error) {
+		data, err := s.store(ctx, draft.Owner(), submission.Data)
+		return func(t *rules.Task, m record.Moment) record.Change { return t.Start(m, data) }, err
 	})
 }
 
-func (e *Service) draft(ctx context.Context, id identity.Identity, scope Scope, correlationKey *string) rules.Task {
-	return rules.Task{SHA256: id.CanonicalSHA256, Spec: rules.Spec{
+// draft returns the record of a new task, still without its program and data.
+func (s *Service) draft(ctx context.Context, id identity.Identity, scope Scope, correlationKey *string) rules.Task {
+	return rules.Task{SHA256: id.CanonicalSHA256, Spec: work.Spec{
 		TaskID:         id.TaskID,
-		Nonce:          e.backend.NewNonce(),
-		RunID:          e.backend.NewUUID(),
+		Nonce:          s.backend.NewNonce(),
+		RunID:          s.backend.NewUUID(),
 		TenantID:       scope.TenantID,
 		Namespace:      scope.Namespace,
 		CorrelationKey: correlationKey,
-		Trace:          e.backend.Tracer.Header(ctx),
+		Trace:          s.backend.Tracer.Header(ctx),
 	}}
 }
 
 // assign fills in what a spec runs, if the queue can run it.
-func (e *Service) assign(spec *rules.Spec, name string, program task.Program, policy task.RetryPolicy, timeoutMS int64) *task.Problem {
-	queue, err := e.backend.Queue(name)
+func (s *Service) assign(spec *work.Spec, name string, program task.Program, policy task.RetryPolicy, timeoutMS int64) *task.Problem {
+	queue, err := s.backend.Queue(name)
 	if err != nil {
 		return problemOf(err)
 	}
@@ -121,34 +124,40 @@ func (e *Service) assign(spec *rules.Spec, name string, program task.Program, po
 	return nil
 }
 
-// create writes a new task, which start completes, unless its id is taken. A
-// task with no blobs is written blind, so a new one and a repeat are one call each.
-func (e *Service) create(
-	ctx context.Context, draft rules.Task, hasBlobs bool, start func(*rules.Task) (rules.Effects, error),
-) (c change, created bool, err error) {
-	c.Key = taskKey(draft.TaskID)
+// create writes a new task unless its id is taken. prepare stores the task's blobs, and returns the rule that
+// starts it. A task with no blobs is written without a read, so a new one and a repeat are one call each.
+func (s *Service) create(
+	ctx context.Context, draft rules.Task, hasBlobs bool, prepare func() (plainRule, error),
+) (c committedTask, created bool, err error) {
+	stored := storedTask{Key: taskKey(draft.TaskID)}
 	if hasBlobs {
-		if c.storedTask, err = e.tasks.Get(ctx, c.Key); err != nil {
-			return change{}, false, err
+		if stored, err = s.tasks.Get(ctx, stored.Key); err != nil {
+			return committedTask{}, false, err
 		}
 	}
-	stored, err := e.tasks.Apply(ctx, c.storedTask, func(current *rules.Task) (_ *rules.Task, err error) {
-		if c.Effects = (rules.Effects{}); current != nil && !current.Expired(e.now()) {
+	c, err = s.tasks.Prepare(ctx, stored, func(seen *rules.Task) (taskRule, error) {
+		if seen != nil && !seen.Expired(s.now()) {
 			return nil, nil
 		}
-		if err := e.coverCreation(ctx, &draft, hasBlobs, current); err != nil {
+		if err := s.coverCreation(ctx, &draft, hasBlobs, seen); err != nil {
 			return nil, err
 		}
-		next := draft
-		c.Effects, err = start(&next)
-		return &next, err
+		start, err := prepare()
+		return func(t *rules.Task, exists bool) (record.Change, error) {
+			if exists && t != seen {
+				return record.Change{}, durable.ErrStale
+			}
+			outbox := t.Outbox // The effects of an expired task are still owed.
+			*t = draft
+			t.Outbox = outbox
+			return start(t, s.backend.Moment()), nil
+		}, err
 	})
 	if err != nil {
-		return change{}, false, err
+		return committedTask{}, false, err
 	}
-	c.storedTask = stored
 	if c.Value.SHA256 != draft.SHA256 || c.Value.RunAt != draft.RunAt {
-		return change{}, false, task.ErrIdempotencyConflict.Problemf(
+		return committedTask{}, false, task.ErrIdempotencyConflict.Problemf(
 			"this Idempotency-Key already made the task %s from a different request or run_at", draft.TaskID)
 	}
 	return c, c.Value.Nonce == draft.Nonce, nil

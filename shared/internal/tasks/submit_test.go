@@ -46,7 +46,7 @@ func TestOf64SimultaneousSubmissionsOneCreatesAndOneRuns(t *testing.T) {
 
 func TestPayloadsOfEverySizeComeBackWhole(t *testing.T) {
 	everywhere(t, func(w *world) {
-		for size, inFrame := range map[int]bool{4096: true, 4097: true, 15_000: true, 16_384: false, task.MaxDataBytes: false} {
+		for size, inFrame := range map[int]bool{4096: true, 4097: false, task.MaxDataBytes: false} {
 			id := w.submit(text(size, "d"))
 			frame := w.frame()
 			equal(w.t, "input in the frame", string(frame.Input) == text(size, "d"), inFrame)
@@ -115,7 +115,7 @@ func TestAnIdempotencyKeyRefusesAnotherRequest(t *testing.T) {
 		w.refused(err, task.ErrIdempotencyConflict)
 		_, _, err = w.Submit(w.ctx, w.submission(`1`), tasks.Options{IdempotencyKey: "k", RunAt: w.clock()})
 		w.refused(err, task.ErrIdempotencyConflict)
-		_, _, err = w.SubmitFanOut(w.ctx, w.fanOutRequest(task.FanOut{Items: numbers(1)}), "k")
+		_, _, err = w.SubmitFanOut(w.ctx, tasks.Scope{}, w.fanOutRequest(task.FanOut{Items: numbers(1)}), "k")
 		w.refused(err, task.ErrIdempotencyConflict)
 	})
 }

@@ -28,7 +28,7 @@ func (w *world) rewrite(record port.Record, value []byte) {
 	w.t.Helper()
 	write := port.Write{Record: record, Expect: record.Revision}
 	write.Record.Value, write.Record.Revision = value, port.Revision(w.backend.NewNonce())
-	w.ok(durable.New(durable.Config{Ports: w.raw}).Commit(w.ctx, write))
+	w.ok(w.raw.Store.Put(w.ctx, write))
 }
 
 func TestASweepGetsPastWholePagesOfUndecodableAndUndueRecords(t *testing.T) {
@@ -103,7 +103,7 @@ func TestAfterRetentionATaskIsGoneWithAllThatItOwned(t *testing.T) {
 		items := []json.RawMessage{json.RawMessage(`1`), json.RawMessage(text(9000, "i"))}
 		w.settle(w.claim(), task.Outcome{Kind: task.OutcomeFanOut, FanOut: &task.FanOut{Program: echo, Items: items}})
 		w.work(echoData)
-		_, err := w.UploadItems(w.ctx, items)
+		_, err := w.UploadItems(w.ctx, tasks.Scope{}, items)
 		w.ok(err)
 
 		w.pass(retention - time.Millisecond)
@@ -161,7 +161,7 @@ func TestARewriteKeepsUnknownFieldsAndANewerFormatIsLeftAlone(t *testing.T) {
 
 	id = w.submit(`2`)
 	record = w.record(id)
-	w.rewrite(record, append([]byte{2}, record.Value[1:]...))
+	w.rewrite(record, append([]byte{durable.NewestFormat + 1}, record.Value[1:]...))
 	revision := w.record(id).Revision
 	_, err := w.Accept(w.ctx, "default", w.frame(), hasAll)
 	equal(t, "refused as unreadable", errors.Is(err, durable.ErrUnreadable), true)

@@ -9,7 +9,9 @@ import (
 
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/internal/tasks/work"
 )
 
 const (
@@ -19,83 +21,89 @@ const (
 	removePage = 500
 )
 
-// trash is a deadline for what no task's own record answers for: an uploaded
-// page, the blobs of a submission that may never land, or an expired task's remains.
+// trash is a record whose deadline removes what no task's own record would: an uploaded page,
+// the blobs of a submission that may never be written, or all that an expired task owns.
 type trash struct {
-	owner
+	work.Owner
 	// ExpiresAt is the expiry of the task to remove. If it is zero, or the task
 	// has been retried since, the task stays and so does all that it owns.
-	ExpiresAt rules.Time     `json:"exp,omitzero"`
-	Upload    string         `json:"upload,omitzero"`
-	Due       rules.Time     `json:"due"`
-	Unknown   jsontext.Value `json:",embed"`
-}
-
-// marker lets a fan-out's records be found when its task expires. It is written
-// before the fan-out is pinned.
-type marker struct {
-	FanOutID string `json:"fan"`
-	// Members counts down as they are removed.
-	Members int            `json:"members"`
-	Lanes   int            `json:"lanes"`
+	ExpiresAt record.Time `json:"exp,omitzero"`
+	// Upload is the id of an uploaded page. About is nil if format 1 code took the page.
+	Upload  string         `json:"upload,omitzero"`
+	About   *upload        `json:"about,omitzero"`
+	Due     record.Time    `json:"due"`
 	Unknown jsontext.Value `json:",embed"`
 }
 
-func placeTrash(t *trash) durable.Placement { return durable.Placement{Due: t.Due.UTC()} }
-
-func remainsOf(t *rules.Task) trash { return trash{owner: ownerOf(&t.Spec), ExpiresAt: t.ExpiresAt} }
-
-func (e *Service) discard(ctx context.Context, t trash, after time.Duration) (durable.Stored[trash], error) {
-	t.Due = e.now().Add(after)
-	return e.trash.Create(ctx, durable.KeyOf(kindTrash, fmt.Sprintf("%s%s#%d", t.Nonce, t.Upload, t.ExpiresAt)), &t)
+// marker is written before a fan-out starts. It lets the fan-out's records be found when its task expires.
+type marker struct {
+	FanOutID string `json:"fan"`
+	// Members counts down as they are removed.
+	Members int `json:"members"`
+	Lanes   int `json:"lanes"`
+	// Sums holds the hash of each page of items. They are not in the plan, which is written for every member.
+	Sums    []string       `json:"sums,omitempty"`
+	Unknown jsontext.Value `json:",embed"`
 }
 
-// coverCreation sees that nothing is orphaned, whether or not draft comes to
-// replace expired, which may be nil.
-func (e *Service) coverCreation(ctx context.Context, draft *rules.Task, hasBlobs bool, expired *rules.Task) (err error) {
+func (t *trash) key() port.Key {
+	return durable.KeyOf(kindTrash, fmt.Sprintf("%s%s#%d", t.Nonce, t.Upload, t.ExpiresAt))
+}
+
+func (t *trash) place() durable.Placement { return durable.Placement{Due: t.Due.UTC()} }
+
+func remainsOf(t *rules.Task) trash { return trash{Owner: t.Owner(), ExpiresAt: t.ExpiresAt} }
+
+// discard stores a trash record that is due after the given time.
+func (s *Service) discard(ctx context.Context, t trash, after time.Duration) (durable.Stored[trash], error) {
+	t.Due = s.now().Add(after)
+	return s.trash.Create(ctx, t.key(), &t)
+}
+
+// coverCreation comes before a new task is stored. It arranges the removal of the task's blobs, in case
+// its record is never written, and of all that the expired task with the same id owns, if there is one.
+func (s *Service) coverCreation(ctx context.Context, draft *rules.Task, hasBlobs bool, expired *rules.Task) (err error) {
 	if hasBlobs {
-		_, err = e.discard(ctx, trash{owner: ownerOf(&draft.Spec)}, stagingLife)
+		_, err = s.discard(ctx, trash{Owner: draft.Owner()}, stagingLife)
 	}
 	if err == nil && expired != nil && expired.Extras {
-		_, err = e.discard(ctx, remainsOf(expired), e.backend.Grace)
+		_, err = s.discard(ctx, remainsOf(expired), s.backend.Grace)
 	}
 	return err
 }
 
 // remove deletes an expired task and all that it owns.
-func (e *Service) remove(ctx context.Context, t *rules.Task) error {
-	stored, err := e.discard(ctx, remainsOf(t), 0)
-	if err != nil {
-		return err
+func (s *Service) remove(ctx context.Context, t *rules.Task) error {
+	if len(t.Pending) > 0 {
+		return nil // Its effects come first, and the sweep has already reported why they failed.
 	}
-	return e.empty(ctx, stored)
+	stored, err := s.discard(ctx, remainsOf(t), 0)
+	if err == nil {
+		_, err = s.emptyTrash(ctx, stored)
+	}
+	return err
 }
 
-func (e *Service) sweepTrash(ctx context.Context, record port.Record) (expired bool, err error) {
-	stored, err := e.trash.Decode(record)
+// emptyTrash removes what a trash record names, and then the record. It may stop part-way, since the record stays due.
+func (s *Service) emptyTrash(ctx context.Context, stored durable.Stored[trash]) (leaseExpired bool, err error) {
+	if t := stored.Value; t.Upload != "" {
+		err = s.backend.Ports.Blobs.Delete(ctx, uploadKey(t.Upload))
+	} else {
+		err = s.removeOwned(ctx, t)
+	}
+	if durable.IsConflict(err) {
+		return false, nil // Another sweeper is at the same work, or the task has been retried.
+	}
 	if err != nil {
 		return false, err
 	}
-	return false, e.empty(ctx, stored)
+	return false, s.trash.Delete(ctx, stored)
 }
 
-// empty may stop part-way, since the trash stays due until it is done.
-func (e *Service) empty(ctx context.Context, stored durable.Stored[trash]) (err error) {
-	if t := stored.Value; t.Upload != "" {
-		err = e.backend.Ports.Blobs.Delete(ctx, uploadKey(t.Upload))
-	} else {
-		err = e.removeOwned(ctx, t, e.now().Add(sweepBudget))
-	}
-	if err == nil {
-		err = e.backend.Ports.Store.Delete(ctx, stored.Key, stored.Revision)
-	}
-	return unlessOutOfTime(unlessConflict(err))
-}
-
-// removeOwned deletes the task's record first: while that exists, it can be retried.
-func (e *Service) removeOwned(ctx context.Context, t *trash, until rules.Time) error {
-	store := e.backend.Ports.Store
-	current, err := e.tasks.Get(ctx, taskKey(t.TaskID))
+// removeOwned deletes a task and all that it owns. The record goes first, because the task can be retried while that exists.
+func (s *Service) removeOwned(ctx context.Context, t *trash) error {
+	store := s.backend.Ports.Store
+	current, err := s.tasks.Get(ctx, taskKey(t.TaskID))
 	if err != nil {
 		return err
 	}
@@ -107,35 +115,35 @@ func (e *Service) removeOwned(ctx context.Context, t *trash, until rules.Time) e
 			return err
 		}
 	}
-	err = e.drain(ctx, t.markerSpan(1), until, func(markers []port.Record) error { return e.removeFanOutPage(ctx, markers[0]) })
+	err = s.drain(ctx, ownedSpan(t.Owner, markerSection, 1), s.removeFanOutPage)
 	if err == nil {
-		err = e.drain(ctx, t.historySpan(removePage), until, func(history []port.Record) error { return e.deleteAll(ctx, history) })
+		err = s.drain(ctx, ownedSpan(t.Owner, historySection, removePage), s.backend.DeleteAll)
 	}
 	if err != nil {
 		return err
 	}
-	return e.backend.Ports.Blobs.DeleteFolder(ctx, t.folder())
+	return s.backend.Ports.Blobs.DeleteFolder(ctx, t.Folder())
 }
 
-// drain calls shrink with the first page of span until there is none.
-func (e *Service) drain(ctx context.Context, span port.Span, until rules.Time, shrink func([]port.Record) error) error {
+// drain calls remove with the first records of span, again and again, until there are none.
+func (s *Service) drain(ctx context.Context, span port.Span, remove func(context.Context, []port.Record) error) error {
 	for {
-		records, err := e.backend.Ports.Store.Range(ctx, span)
+		records, err := s.backend.Ports.Store.Range(ctx, span)
 		if err != nil || len(records) == 0 {
 			return err
 		}
-		if err := shrink(records); err != nil {
+		if err := remove(ctx, records); err != nil {
 			return err
 		}
-		if e.now() >= until {
-			return errOutOfTime
+		if s.backend.OutOfTime(ctx) {
+			return durable.ErrOutOfTime
 		}
 	}
 }
 
 // removeFanOutPage removes a page of a marker's members or, with the last, its lanes and itself.
-func (e *Service) removeFanOutPage(ctx context.Context, record port.Record) error {
-	stored, err := e.markers.Decode(record)
+func (s *Service) removeFanOutPage(ctx context.Context, markers []port.Record) error {
+	stored, err := s.markers.Decode(markers[0])
 	if err != nil {
 		return err
 	}
@@ -148,28 +156,19 @@ func (e *Service) removeFanOutPage(ctx context.Context, record port.Record) erro
 	for lane := 0; left == 0 && lane < mark.Lanes; lane++ {
 		keys = append(keys, laneKey(mark.FanOutID, lane))
 	}
-	records, err := e.backend.Ports.Store.GetMany(ctx, keys)
+	records, err := s.backend.Ports.Store.GetMany(ctx, keys)
 	if err == nil {
-		err = e.deleteAll(ctx, records)
+		err = s.backend.DeleteAll(ctx, records)
 	}
 	if err != nil {
 		return err
 	}
-	if mark.Members = left; left == 0 {
-		return e.backend.Ports.Store.Delete(ctx, stored.Key, stored.Revision)
+	if left == 0 {
+		return s.markers.Delete(ctx, stored)
 	}
-	write, err := e.markers.Replace(stored, mark)
-	if err != nil {
-		return err
-	}
-	return e.backend.Commit(ctx, write)
-}
-
-func (e *Service) deleteAll(ctx context.Context, records []port.Record) error {
-	return e.backend.Each(ctx, len(records), func(i int) error {
-		if records[i].Revision == port.Absent {
-			return nil
-		}
-		return e.backend.Ports.Store.Delete(ctx, records[i].Key, records[i].Revision)
-	})
+	_, err = s.markers.Commit(ctx, stored, durable.IfExists(func(mark *marker) record.Change {
+		mark.Members = min(mark.Members, left)
+		return record.Write()
+	}))
+	return err
 }

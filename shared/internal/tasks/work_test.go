@@ -36,7 +36,8 @@ func TestAMessageDuringALeaseOrBeforeItsTimeStartsNothingAndIsNotLost(t *testing
 		w.settle(first, failure)
 		equal(w.t, "the wait reason", w.expect(id, task.Queued, 1).WaitReason, task.WaitRetryDelay)
 
-		w.delayed = nil // The only message left is the early one.
+		w.ok(frame.UnmarshalJSON(w.delayed[0].message.Body))
+		w.delayed = nil // The only message left is the one that comes early.
 		w.advance(4900 * time.Millisecond)
 		equal(w.t, "an early claim", w.accept(frame), nil)
 		w.advance(100 * time.Millisecond)

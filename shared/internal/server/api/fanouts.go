@@ -29,7 +29,7 @@ func (s *server) submitFanOut(c *call) (reply, error) {
 	if err := c.requireScope(fanOut.TenantID, fanOut.Namespace); err != nil {
 		return reply{}, err
 	}
-	submitted, created, err := s.Tasks.SubmitFanOut(c.ctx, fanOut, c.idempotencyKey)
+	submitted, created, err := s.Tasks.SubmitFanOut(c.ctx, c.scope(), fanOut, c.idempotencyKey)
 	return reply{submitStatus(created), &submitted}, err
 }
 
@@ -38,7 +38,7 @@ func (s *server) uploadItems(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	page, err := s.Tasks.UploadItems(c.ctx, items)
+	page, err := s.Tasks.UploadItems(c.ctx, c.scope(), items)
 	return reply{http.StatusCreated, &page}, err
 }
 

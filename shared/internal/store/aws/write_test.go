@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
 )
 
@@ -76,10 +75,13 @@ func TestASilentConnectionIsGivenUpAfterFiveSeconds(t *testing.T) {
 	})
 }
 
-func TestAWriteThatFailsItsOwnConditionWhenResentIsASuccess(t *testing.T) {
+func TestAWriteThatFailsItsOwnConditionWhenResentShowsItsOwnRevision(t *testing.T) {
 	own := refusal("ConditionalCheckFailedException", `,"Item":`+itemJSON("a", "-"))
 	scripted(t, []reply{serverFault, own}, func(t *testing.T, p port.Ports, s *script) {
-		must(t, durable.New(durable.Config{Ports: p}).Commit(t.Context(), creation("a")))
+		conflict, _ := errors.AsType[*port.ConflictError](p.Store.Put(t.Context(), creation("a")))
+		if conflict == nil || conflict.Current.Revision != creation("a").Record.Revision {
+			t.Errorf("the conflict is %+v", conflict)
+		}
 		s.wantRequest(1, `"ReturnValuesOnConditionCheckFailure":"ALL_OLD"`, `"v":{"B":""}`)
 	})
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/store/record"
@@ -45,7 +47,10 @@ func (t Table[T]) Follow(ctx context.Context, changes ...*Committed[T]) error {
 	})
 	return errors.Join(sendErr, t.backend.Each(ctx, len(changes), func(i int) error {
 		c := changes[i]
-		err := t.flushOutbox(ctx, &c.Stored, slices.DeleteFunc(slices.Clone(c.Effects), func(e record.Effect) bool { return !e.Stored() }))
+		// Older effects are left to whoever caused them, unless a new event to the same record must come after them.
+		err := t.flushOutbox(ctx, &c.Stored, slices.DeleteFunc(slices.Clone(outboxOf(c.Value).Pending), func(pending record.Effect) bool {
+			return !slices.ContainsFunc(c.Effects, func(e record.Effect) bool { return e.Stored() && e.Target() == pending.Target() })
+		}))
 		if c.Has(record.AdvanceEffect) && c.Value != nil {
 			err = errors.Join(err, t.kind.Advance(ctx, c.Stored))
 		}
@@ -68,27 +73,33 @@ func (t Table[T]) FollowUp(ctx context.Context, changes ...*Committed[T]) {
 }
 
 // flushOutbox carries out stored effects, and removes those that succeed from the record's outbox.
+// Events to one record go in order, and none is sent until those before it have arrived.
 func (t Table[T]) flushOutbox(ctx context.Context, stored *Stored[T], effects []record.Effect) error {
-	errs := make([]error, len(effects))
-	succeeded := make([]bool, len(effects))
-	ended := t.backend.Each(ctx, len(effects), func(i int) error {
-		errs[i] = t.backend.carryOut(ctx, effects[i])
-		succeeded[i] = errs[i] == nil
+	byTarget := map[string][]record.Effect{}
+	for _, effect := range effects {
+		byTarget[effect.Target()] = append(byTarget[effect.Target()], effect)
+	}
+	targets, done := slices.Sorted(maps.Keys(byTarget)), map[string]bool{}
+	var mu sync.Mutex
+	err := t.backend.Each(ctx, len(targets), func(i int) error {
+		for _, effect := range byTarget[targets[i]] {
+			if err := t.backend.carryOut(ctx, effect); err != nil {
+				return err
+			}
+			mu.Lock()
+			done[effect.ID] = true
+			mu.Unlock()
+		}
 		return nil
 	})
-	done := map[string]bool{}
-	for i, effect := range effects {
-		if succeeded[i] {
-			done[effect.ID] = true
-		}
+	if len(done) == 0 {
+		return err
 	}
-	if len(done) > 0 {
-		c, err := t.Commit(ctx, *stored, IfExists(func(value *T) record.Change { return outboxOf(value).Remove(done) }))
-		if errs = append(errs, err); err == nil {
-			*stored = c.Stored
-		}
+	c, removeErr := t.Commit(ctx, *stored, IfExists(func(value *T) record.Change { return outboxOf(value).Remove(done) }))
+	if removeErr == nil {
+		*stored = c.Stored
 	}
-	return errors.Join(append(errs, ended)...)
+	return errors.Join(err, removeErr)
 }
 
 func (b *Backend) carryOut(ctx context.Context, effect record.Effect) error {

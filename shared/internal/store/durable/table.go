@@ -45,7 +45,7 @@ type Kind[T any] struct {
 
 	// Advance does the work on other records that follows from this record's state. See record.AdvanceEffect.
 	Advance func(ctx context.Context, stored Stored[T]) error
-	// Receive applies an event that another record delivered. It may get the same event twice, and events in any order.
+	// Receive applies an event that another record delivered. One sender's events first arrive in order, but any may come again later.
 	Receive func(ctx context.Context, key port.Key, event []byte) error
 	// OnDeadline deals with a record whose own deadline has passed, and says whether it took a lease away.
 	// It must move or clear the deadline, or it is called again at the next sweep. Other sweepers may be at the same record.

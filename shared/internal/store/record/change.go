@@ -72,6 +72,9 @@ func Advance() Effect { return Effect{Kind: AdvanceEffect} }
 // RemoveBlob returns a RemoveBlobEffect.
 func RemoveBlob(key string) Effect { return Effect{Kind: RemoveBlobEffect, Blob: key} }
 
+// Target is the record or the blob that a stored effect acts on.
+func (e Effect) Target() string { return e.To + e.Blob }
+
 // Stored reports whether the effect goes into the outbox.
 func (e Effect) Stored() bool { return e.Kind != DispatchEffect && e.Kind != AdvanceEffect }
 

@@ -1,11 +1,16 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/errand/errand/shared/internal/store/record"
+	"github.com/errand/errand/shared/internal/tasks/fanout"
+	"github.com/errand/errand/shared/internal/tasks/work"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -16,26 +21,22 @@ type Attempt struct {
 	RunID    string           `json:"run"`
 	Ordinal  uint64           `json:"ord,omitzero"`
 	Number   int              `json:"n"`
-	Lease    Lease            `json:"lease"`
-	EndedAt  Time             `json:"ended,omitzero"`
+	Lease    record.Lease     `json:"lease"`
+	EndedAt  record.Time      `json:"ended,omitzero"`
 	Outcome  task.OutcomeKind `json:"out,omitzero"`
-	Error    *Failure         `json:"err,omitzero"`
+	Error    *work.Failure    `json:"err,omitzero"`
 	Unknown  jsontext.Value   `json:",embed"`
 }
 
-// Outcome is a worker's outcome, with its payloads already stored.
+// Outcome is a worker's outcome, with all that it names already stored.
 type Outcome struct {
-	Kind task.OutcomeKind
-	// Payload is the result of succeeded or the data of continued.
-	Payload *Payload
-	// Checkpoint is nil to keep the last one.
-	Checkpoint *Payload
-	Error      string
-	Permanent  bool
-	// DelayMS is for snoozed, and for failed overrides the retry policy.
-	DelayMS *int64
-	// Plan is for fan_out, and NewRunID for continued.
-	Plan     *Plan
+	task.Outcome
+	// Payload is the result of succeeded, or the data of continued.
+	Payload *work.Payload
+	// NewCheckpoint is nil to keep the last one.
+	NewCheckpoint *work.Payload
+	// Plan is for fan_out, and NewRunID is for continued.
+	Plan     *fanout.Plan
 	NewRunID string
 }
 
@@ -47,137 +48,115 @@ func (t *Task) Current() *Attempt {
 	return t.Last
 }
 
-// Holds reports whether the task is running under this lease. It is the fence:
-// nothing that a worker sends counts without it.
+// Holds reports whether the task is running under this lease. Nothing that a worker sends counts unless it does.
 func (t *Task) Holds(leaseID string) bool {
 	return t.State == task.Running && t.Last.Lease.Held(leaseID)
 }
 
-// Settled reports whether this lease's own outcome is the last one recorded.
+// Settled reports whether the latest attempt is this lease's, and ended with its worker's own outcome.
 func (t *Task) Settled(leaseID string) bool {
-	if t.Last == nil || !t.Last.Lease.Held(leaseID) {
-		return false
-	}
-	switch t.Last.Outcome {
-	case "", task.OutcomeLost, task.OutcomeTimedOut, task.OutcomeCancelled:
-		return false
-	default:
-		return true
-	}
+	revoked := []task.OutcomeKind{"", task.OutcomeLost, task.OutcomeTimedOut, task.OutcomeCancelled}
+	return t.Last != nil && t.Last.Lease.Held(leaseID) && !slices.Contains(revoked, t.Last.Outcome)
 }
 
-// Claim starts an attempt of a task that Admit found ready. Unless the task is
-// a member, t.Last must first be durable as a history record.
-func (t *Task) Claim(m Moment, leaseID string, window time.Duration) Effects {
+// Claim starts an attempt of a queued task whose delay is over. It replaces t.Last, which the caller must first copy to the history.
+func (t *Task) Claim(m record.Moment, leaseID string, window time.Duration) record.Change {
 	t.Spent++
-	next := &Attempt{RunID: t.RunID, Ordinal: t.Ordinal, Number: t.Spent, Lease: Lease{
-		ID: leaseID, StartedAt: m.Now, WindowMS: window.Milliseconds(), TimeoutAt: m.Now + Time(t.TimeoutMS),
-	}}
+	next := &Attempt{RunID: t.RunID, Ordinal: t.Ordinal, Number: t.Spent}
+	next.Lease = t.Grant(m, leaseID, window, time.Duration(t.TimeoutMS)*time.Millisecond)
 	if t.Last != nil {
 		next.Sequence = t.Last.Sequence + 1
 	}
-	t.State, t.Last = task.Running, next
-	t.NotBefore, t.Declined = 0, nil
-	t.Due = next.Lease.ExpiresAt()
+	t.State, t.Last, t.NotBefore = task.Running, next, 0
 	if t.Member != nil {
-		t.Due = min(t.Due, m.AfterGrace()) // It goes on to cover the member's report.
+		t.Due = min(t.Due, m.AfterGrace()) // The same deadline can then cover the report of the member's end.
 	}
-	return write
+	return record.Write()
 }
 
-// Beat keeps a lease alive and stores the checkpoint, if there is one. It
-// leaves the deadline alone, which saves two index writes. Afterwards Holds
-// tells whether the lease stands.
-func (t *Task) Beat(m Moment, leaseID string, checkpoint *Payload) Effects {
-	if !t.Holds(leaseID) {
-		return Effects{}
-	}
-	if t.Last.Lease.TimedOut(m.Now) {
+// Beat keeps a lease alive and stores the checkpoint, if there is one. It leaves the
+// deadline alone, which saves two index writes. Afterwards Holds tells whether the lease stands.
+func (t *Task) Beat(m record.Moment, leaseID string, checkpoint *work.Payload) record.Change {
+	return t.underLease(m, leaseID, func() record.Change {
+		t.Last.Lease.Beat(m.Now)
+		return t.replace(&t.Checkpoint, cmp.Or(checkpoint, t.Checkpoint))
+	})
+}
+
+// underLease applies a rule for the holder of a lease. It does nothing for a stale lease, and ends an attempt that is past its timeout.
+func (t *Task) underLease(m record.Moment, leaseID string, rule func() record.Change) record.Change {
+	switch {
+	case !t.Holds(leaseID):
+		return record.Change{}
+	case t.Last.Lease.TimedOut(m.Now):
 		return t.expire(m)
+	default:
+		return rule()
 	}
-	t.Last.Lease.Beat(m.Now)
-	t.hold(&t.Checkpoint, checkpoint)
-	return write
 }
 
-// Stage must be durable before a lease's holder stores blobs, which the record
-// may never come to name. A member's go with its parent.
-func (t *Task) Stage(leaseID string) Effects {
+// ExpectBlobs must be committed before a lease's holder stores a blob. The blob is then removed
+// with the task, even if the worker dies before the record names it. A member's blobs are its task's.
+func (t *Task) ExpectBlobs(leaseID string) record.Change {
 	if !t.Holds(leaseID) || t.Extras || t.Member != nil {
-		return Effects{}
+		return record.Change{}
 	}
 	t.Extras = true
-	return write
+	return record.Write()
 }
 
 // Settle records an attempt's outcome. Afterwards Settled tells whether it counted.
-func (t *Task) Settle(m Moment, leaseID string, outcome Outcome) Effects {
-	if !t.Holds(leaseID) {
-		return Effects{}
-	}
-	if t.Last.Lease.TimedOut(m.Now) {
-		return t.expire(m)
-	}
-	t.Last.EndedAt, t.Last.Outcome = m.Now, outcome.Kind
-	t.hold(&t.Checkpoint, outcome.Checkpoint)
-	delay := t.RetryDelayMS
-	if outcome.DelayMS != nil {
-		delay = *outcome.DelayMS
-	}
-	switch outcome.Kind {
+func (t *Task) Settle(m record.Moment, leaseID string, o Outcome) record.Change {
+	return t.underLease(m, leaseID, func() record.Change {
+		t.Last.EndedAt, t.Last.Outcome = m.Now, o.Kind
+		return t.replace(&t.Checkpoint, cmp.Or(o.NewCheckpoint, t.Checkpoint)).And(t.applyOutcome(m, o))
+	})
+}
+
+func (t *Task) applyOutcome(m record.Moment, o Outcome) record.Change {
+	switch o.Kind {
 	case task.OutcomeSucceeded:
-		t.hold(&t.Result, outcome.Payload)
-		return t.end(m, task.Succeeded)
+		return t.replace(&t.Result, o.Payload).And(t.end(m, task.Succeeded))
 	case task.OutcomeSnoozed:
 		t.Spent--
-		return t.enqueue(m, m.Now+Time(delay))
+		return t.enqueue(m, m.Now+record.Time(o.DelayMS))
 	case task.OutcomeFanOut:
-		outcome.Plan.Base = t.Ordinal + 1
-		return t.Await(m, outcome.Plan)
+		o.Plan.Base = t.Ordinal + 1
+		return t.StartFanOut(m, o.Plan)
 	case task.OutcomeContinued:
-		t.hold(&t.Data, outcome.Payload)
-		t.RunID, t.Ordinal, t.Spent = outcome.NewRunID, 0, 0
-		t.Checkpoint, t.FanOut = nil, nil
-		return t.enqueue(m, m.Now)
+		t.RunID, t.Ordinal, t.Spent, t.FanOut, t.KeptKey = o.NewRunID, 0, 0, nil, nil
+		return t.replace(&t.Data, o.Payload).And(t.replace(&t.Checkpoint, nil)).And(t.enqueue(m, m.Now))
 	default:
-		t.Last.Error = &Failure{Code: task.FailureHandler, Message: outcome.Error}
-		if outcome.Permanent {
+		t.Last.Error, t.Final = &work.Failure{Code: task.FailureHandler, Message: o.Error}, o.Final
+		if o.Final || (o.Retryable != nil && !*o.Retryable) {
 			return t.end(m, task.Failed)
 		}
-		return t.tryAgain(m, delay)
+		return t.tryAgain(m, *cmp.Or(o.RetryAfterMS, &t.RetryDelayMS))
 	}
 }
 
-func (t *Task) tryAgain(m Moment, delayMS int64) Effects {
+func (t *Task) tryAgain(m record.Moment, delayMS int64) record.Change {
 	if t.Spent >= t.MaxAttempts {
 		return t.end(m, task.Failed)
 	}
-	return t.enqueue(m, m.Now+Time(delayMS))
+	return t.enqueue(m, m.Now+record.Time(delayMS))
 }
 
-func (t *Task) sweepLease(m Moment) Effects {
-	if expiry := t.Last.Lease.ExpiresAt(); m.Now < expiry {
-		t.Due = expiry
-		return write
-	}
-	return t.expire(m)
-}
-
-// expire ends an attempt for whichever came first, its silence or its timeout.
-func (t *Task) expire(m Moment) Effects {
+// expire ends an attempt whose lease has run out. The cause is its worker's silence or its timeout, whichever came first.
+func (t *Task) expire(m record.Moment) record.Change {
 	if lease := t.Last.Lease; lease.ExpiresAt() == lease.TimeoutAt {
-		t.revoke(m, task.OutcomeTimedOut, &Failure{
+		t.revoke(m, task.OutcomeTimedOut, &work.Failure{
 			Code: task.FailureTimedOut, Message: fmt.Sprintf("the attempt ran past its timeout of %d ms", t.TimeoutMS),
 		})
 	} else {
-		t.revoke(m, task.OutcomeLost, &Failure{
+		t.revoke(m, task.OutcomeLost, &work.Failure{
 			Code: task.FailureLost, Message: fmt.Sprintf("the worker sent no heartbeat for %d ms", lease.WindowMS),
 		})
 	}
 	return t.tryAgain(m, t.RetryDelayMS)
 }
 
-// revoke ends the running attempt without its worker.
-func (t *Task) revoke(m Moment, outcome task.OutcomeKind, failure *Failure) {
+// revoke ends the running attempt without an outcome from its worker.
+func (t *Task) revoke(m record.Moment, outcome task.OutcomeKind, failure *work.Failure) {
 	t.Last.EndedAt, t.Last.Outcome, t.Last.Error = m.Now, outcome, failure
 }

@@ -1,171 +1,92 @@
 package rules
 
 import (
-	"fmt"
+	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/errand/errand/shared/internal/store/record"
+	"github.com/errand/errand/shared/internal/tasks/fanout"
 	"github.com/errand/errand/shared/task"
 )
 
-// FanOut is a parent's view of its latest fan-out. It is decided, then its
-// unfinished lanes are stopped, then it joins: so a join sees final counts.
-type FanOut struct {
-	Plan Plan `json:"plan"`
-	// Opened counts the lanes that are known to have started.
-	Opened int `json:"opened,omitzero"`
-	// Finished has a bit for each lane that is included in Counts.
-	Finished []byte `json:"finished"`
-	Counts
-	// Failures holds each lane's failures so far, where they can decide.
-	Failures map[int]int `json:"failures,omitempty"`
-	// Verdict is empty until the fan-out is decided.
-	Verdict task.State     `json:"verdict,omitzero"`
-	Winner  *int           `json:"winner,omitzero"`
-	Joined  bool           `json:"joined,omitzero"`
-	Unknown jsontext.Value `json:",embed"`
+// fanOutCheckEvery is how often the sweeper looks at a fan-out whose lanes are all running.
+// The members' own deadlines keep it going, so this only guards against the unforeseen.
+const fanOutCheckEvery = 6 * time.Hour
+
+// StartFanOut makes the task wait for a fan-out, whose items must already be stored.
+func (t *Task) StartFanOut(m record.Moment, plan *fanout.Plan) record.Change {
+	t.State, t.Extras, t.FanOut = task.Waiting, true, fanout.Start(plan)
+	return t.advanceNow(m)
 }
 
-// Open reports whether there is a fan-out and it has not joined.
-func (f *FanOut) Open() bool { return f != nil && !f.Joined }
-
-// Runs reports whether plan is the one that the open fan-out is running.
-func (f *FanOut) Runs(plan *Plan) bool {
-	return f.Open() && f.Plan.ID == plan.ID && f.Plan.Generation == plan.Generation
-}
-
-func (f *FanOut) finished(lane int) bool { return f.Finished[lane/8]&(1<<(lane%8)) != 0 }
-
-// Unfinished returns the lanes that are not in Counts, from the given one on.
-func (f *FanOut) Unfinished(from int) []int {
-	var lanes []int
-	for lane := from; lane < f.Plan.Lanes(); lane++ {
-		if !f.finished(lane) {
-			lanes = append(lanes, lane)
-		}
-	}
-	return lanes
-}
-
-// fellShort reports whether a retry has members to run again, or a verdict to
-// reach: a cancel can come between the last success and the join.
-func (f *FanOut) fellShort() bool {
-	return f.Verdict != task.Succeeded || (f.Plan.Mode != task.Race && f.Succeeded < f.Plan.Count)
-}
-
-// Await pins a fan-out, whose items must be durable, and makes the task wait for it.
-func (t *Task) Await(m Moment, plan *Plan) Effects {
-	t.State, t.Extras, t.Due = task.Waiting, true, m.Now
-	t.FanOut = &FanOut{Plan: *plan, Finished: make([]byte, (plan.Lanes()+7)/8)}
-	return Effects{Write: true, Drive: true}
-}
-
-// Opened notes that the lanes below count have started. Once all have, the
-// members' deadlines do the work, and the parent's is only a distant check.
-func (t *Task) Opened(m Moment, plan *Plan, count int) Effects {
-	if !t.FanOut.Runs(plan) || t.FanOut.Verdict != "" {
-		return Effects{}
-	}
-	t.FanOut.Opened = max(t.FanOut.Opened, count)
-	if t.FanOut.Opened == plan.Lanes() {
-		t.Due = m.Now.Add(ResendAfter)
-	}
-	return write
-}
-
-// Hear takes in the state of some lanes. Repeats and old news change nothing.
-func (t *Task) Hear(m Moment, lanes ...*Lane) Effects {
-	var effects Effects
-	for _, lane := range lanes {
-		if t.FanOut.Runs(&lane.Plan) && t.FanOut.merge(lane) {
-			effects = write
-		}
-	}
-	if !effects.Write {
-		return effects
-	}
-	f := t.FanOut
-	complete := len(f.Unfinished(0)) == 0
-	if f.Verdict == "" {
-		if verdict := f.judge(lanes, complete); verdict != "" {
-			effects = t.decide(m, verdict)
-		}
-	}
-	if complete {
-		return t.join(m)
-	}
-	return effects
-}
-
-func (f *FanOut) merge(lane *Lane) (changed bool) {
-	if f.finished(lane.Number) {
-		return false
-	}
-	if f.Verdict == "" && f.Plan.limitsFailures() && lane.Failed > f.Failures[lane.Number] {
-		if f.Failures == nil {
-			f.Failures = map[int]int{}
-		}
-		f.Failures[lane.Number] = lane.Failed
-		changed = true
-	}
-	if lane.Finished() {
-		f.Finished[lane.Number/8] |= 1 << (lane.Number % 8)
-		f.Add(lane.Counts)
-		changed = true
-	}
-	return changed || (f.Verdict == "" && lane.First != nil)
-}
-
-// judge returns the verdict, if what was just heard settles it.
-func (f *FanOut) judge(heard []*Lane, complete bool) task.State {
-	for _, lane := range heard {
-		if lane.First != nil {
-			f.Winner = lane.First
-			if lane.FirstFailed {
-				return task.Failed
-			}
-			return task.Succeeded
-		}
-	}
-	failures := 0
-	for _, count := range f.Failures {
-		failures += count
-	}
-	switch {
-	case failures > f.Plan.MaxFailures:
-		return task.Failed
-	case complete:
-		return task.Succeeded
-	default:
-		return ""
-	}
-}
-
-// decide fixes the verdict, unless there is one, and has the lanes stopped.
-func (t *Task) decide(m Moment, verdict task.State) Effects {
-	if t.FanOut.Verdict == "" {
-		t.FanOut.Verdict, t.FanOut.Failures = verdict, nil
-	}
+// advanceNow asks for the lanes to be opened or stopped. The task stays due until that is done.
+func (t *Task) advanceNow(m record.Moment) record.Change {
 	t.Due = m.Now
-	return Effects{Write: true, Drive: true}
+	return record.Write(record.Advance())
 }
 
-func (t *Task) join(m Moment) Effects {
+// LanesOpened records that the lanes below count have started.
+func (t *Task) LanesOpened(m record.Moment, plan *fanout.Plan, count int) record.Change {
+	if !t.FanOut.Runs(plan) || t.FanOut.Verdict != "" {
+		return record.Change{}
+	}
+	if t.FanOut.Opened = max(t.FanOut.Opened, count); t.FanOut.Opened == plan.Lanes() {
+		t.Due = m.Now.Add(fanOutCheckEvery)
+	}
+	return record.Write()
+}
+
+// MergeLanes adds the lanes' counts to the task's fan-out. If that decides it, the other
+// lanes are stopped. When all have finished, the handler runs again or the task ends.
+func (t *Task) MergeLanes(m record.Moment, lanes ...*fanout.Lane) record.Change {
 	f := t.FanOut
-	f.Joined = true
-	switch {
+	if !f.Open() {
+		return record.Change{}
+	}
+	switch verdict := f.Verdict; {
+	case !f.MergeLanes(lanes):
+		return record.Change{}
+	case !f.Joined && f.Verdict != verdict:
+		return t.advanceNow(m)
+	case !f.Joined:
+		return record.Write()
 	case t.State.Ended():
-		t.rest()
-		return write
+		return t.awaitExpiry()
 	case t.HasHandler():
 		t.Ordinal, t.Spent = f.Plan.Base+uint64(f.Plan.Count), 0
 		return t.enqueue(m, m.Now)
 	case f.Verdict == task.Succeeded:
 		return t.end(m, task.Succeeded)
-	case f.Winner != nil:
-		return t.Fail(m, task.FailureFanOut, fmt.Sprintf("member %d, the first to end, failed", *f.Winner))
 	default:
-		return t.Fail(m, task.FailureFanOut,
-			fmt.Sprintf("%d of %d members failed, and max_failures is %d", f.Failed, f.Plan.Count, f.Plan.MaxFailures))
+		return t.Fail(m, task.FailureFanOut, f.WhyFailed())
 	}
+}
+
+// NewMember returns the record of a member that has not started.
+func NewMember(plan *fanout.Plan, index int) *Task {
+	return &Task{
+		Spec:    plan.Spec,
+		Ordinal: plan.Base + uint64(index),
+		Member:  &fanout.Membership{FanOutID: plan.ID, Generation: plan.Generation, Index: index, Lane: index % plan.Lanes()},
+	}
+}
+
+// CountsIn reports whether a member's record, which may be nil, is part of this generation
+// of its fan-out: it was written for it, or it is an earlier success that is kept.
+func (t *Task) CountsIn(plan *fanout.Plan) bool {
+	return t != nil && t.Member != nil &&
+		(t.Member.Generation == plan.Generation || (t.State == task.Succeeded && t.Member.Generation >= plan.Floor))
+}
+
+// StartedIn reports whether a member's record, which may be nil or empty, is from this generation of its fan-out or a later one.
+func (t *Task) StartedIn(plan *fanout.Plan) bool {
+	return t != nil && t.Member != nil && t.Member.Generation >= plan.Generation
+}
+
+// Reported records that the member's lane, of the given generation, has dealt with its end.
+func (t *Task) Reported(generation int) record.Change {
+	if t.Member.Generation != generation || !t.Member.Unreported {
+		return record.Change{}
+	}
+	t.Member.Unreported, t.Due = false, 0
+	return record.Write()
 }

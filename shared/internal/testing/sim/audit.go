@@ -12,6 +12,7 @@ import (
 	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/internal/tasks/work"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -49,7 +50,7 @@ func newAudit(w *world) *audit {
 		Ports: w.ports, Queues: queues, Retention: retention, Parallelism: 1, Now: func() time.Time { return epoch.Add(w.now) },
 	})
 	return &audit{
-		world: w, table: durable.NewTable[rules.Task](backend, nil), heads: durable.NewTable[head](backend, nil),
+		world: w, table: durable.Register(backend, durable.Kind[rules.Task]{}), heads: durable.Register(backend, durable.Kind[head]{}),
 		reader: tasks.New(backend), pipelines: pipelines.New(backend),
 		units: map[port.Key]*unit{}, runs: map[string]*family{}, leases: map[string]bool{},
 	}
@@ -136,7 +137,7 @@ func (a *audit) compare(u *unit, t *rules.Task) {
 }
 
 // holds reports whether one of a record's payloads is want, and is stored.
-func (a *audit) holds(t *rules.Task, payload *rules.Payload, want []byte) bool {
+func (a *audit) holds(t *rules.Task, payload *work.Payload, want []byte) bool {
 	switch {
 	case payload == nil:
 		return want == nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/errand/errand/shared/internal/tasks/fanout"
 	"github.com/errand/errand/shared/internal/tasks/rules"
 	"github.com/errand/errand/shared/task"
 )
@@ -20,7 +21,7 @@ var (
 	successCarried = newEvent("a retry carries a member's success over")
 )
 
-func (a *audit) beginFanOut(u *unit, p plan, stored *rules.FanOut, base uint64) {
+func (a *audit) beginFanOut(u *unit, p plan, stored *fanout.Progress, base uint64) {
 	u.state = task.Waiting
 	u.fanOut = &fanOut{plan: p, run: u.run, base: base, members: make([]*unit, len(p.items))}
 	if stored != nil {
@@ -70,7 +71,7 @@ func (a *audit) createMember(by author, t *rules.Task) *unit {
 	return u
 }
 
-func (a *audit) advanceFanOut(by author, u *unit, stored *rules.FanOut) {
+func (a *audit) advanceFanOut(by author, u *unit, stored *fanout.Progress) {
 	f := u.fanOut
 	if f.verdict == "" && stored.Verdict != "" {
 		if f.verdict, f.winner = stored.Verdict, stored.Winner; !f.justified() {
@@ -98,13 +99,13 @@ func (f *fanOut) justified() bool {
 	}
 }
 
-func (a *audit) join(by author, u *unit, stored *rules.FanOut) {
+func (a *audit) join(by author, u *unit, stored *fanout.Progress) {
 	f := u.fanOut
 	want := f.status()
 	if f.verdict == "" || f.active() > 0 {
 		a.failf("early join: %s joins as %q with %d members active", u.name, f.verdict, f.active())
 	}
-	if stored.Counts != (rules.Counts{Succeeded: want.Succeeded, Failed: want.Failed, Cancelled: want.Cancelled}) {
+	if stored.Counts != (fanout.Counts{Succeeded: want.Succeeded, Failed: want.Failed, Cancelled: want.Cancelled}) {
 		a.failf("wrong counts: %s joins with %+v, and should have %+v", u.name, stored.Counts, *want)
 	}
 	f.joined = true

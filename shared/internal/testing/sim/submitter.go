@@ -113,14 +113,14 @@ func (a *actor) submitFanOut(ctx context.Context, s *submission) (_ task.Task, c
 	if err != nil {
 		return task.Task{}, false, err
 	}
-	return a.engine.SubmitFanOut(ctx, body, s.key)
+	return a.engine.SubmitFanOut(ctx, tasks.Scope{}, body, s.key)
 }
 
 // upload replaces a fan-out's items with pages.
 func (a *actor) upload(ctx context.Context, f *task.FanOut) error {
 	a.count(pagesUploaded)
 	for items := range slices.Chunk(f.Items, len(f.Items)/a.between(1, 3)+1) {
-		page, err := a.engine.UploadItems(ctx, items)
+		page, err := a.engine.UploadItems(ctx, tasks.Scope{}, items)
 		if err != nil {
 			return err
 		}

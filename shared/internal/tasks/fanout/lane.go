@@ -1,4 +1,4 @@
-package rules
+package fanout
 
 import (
 	"slices"
@@ -15,20 +15,12 @@ type Counts struct {
 	Cancelled int `json:"cancelled,omitzero"`
 }
 
-// Add adds other to c.
-func (c *Counts) Add(other Counts) {
-	c.Succeeded += other.Succeeded
-	c.Failed += other.Failed
-	c.Cancelled += other.Cancelled
-}
-
-// Lane runs every Nth member of a fan-out in a few slots, so that the parent is
-// not written for each. It needs no deadline of its own: its parent's covers
-// opening and stopping it, and an unreported member's covers each step between.
+// Lane runs every Nth member of a fan-out in a few slots, so that the task's record is not written for each member.
+// It needs no deadline. The task's deadline covers opening and stopping it, and an ended member's covers starting the next.
 type Lane struct {
 	Plan   Plan `json:"plan"`
 	Number int  `json:"lane"`
-	// Dealt counts the lane's items that have left the backlog.
+	// Dealt counts the lane's items that have had a slot, or have been counted without one.
 	Dealt int `json:"dealt"`
 	// Slots holds the indexes of the members that are queued or running.
 	Slots []int `json:"slots,omitempty"`
@@ -42,8 +34,8 @@ type Lane struct {
 
 func (l *Lane) backlog() int { return l.Plan.share(l.Plan.Count, l.Number) - l.Dealt }
 
-// Hungry reports whether Fill has something to do.
-func (l *Lane) Hungry() bool {
+// CanFill reports whether Fill has something to do.
+func (l *Lane) CanFill() bool {
 	return l.backlog() > 0 && (l.Stopped || len(l.Slots) < l.Plan.share(l.Plan.slots(), l.Number))
 }
 
@@ -61,13 +53,15 @@ func (l *Lane) Upcoming(limit int) []int {
 
 func (l *Lane) index(position int) int { return position*l.Plan.Lanes() + l.Number }
 
-// Fill gives free slots to the next items and returns those; a stopped lane
-// counts them as cancelled instead. If the plan MayCarry, carried says which of
-// the Upcoming items have succeeded already, and Fill goes no further than it.
-func (l *Lane) Fill(carried []bool) (taken []int) {
-	for i := 0; l.Hungry() && (i < len(carried) || !l.Plan.MayCarry()); i++ {
-		switch index := l.index(l.Dealt); {
-		case i < len(carried) && carried[i]:
+// Fill gives free slots to the next items and returns their indexes. A stopped lane counts the items as cancelled instead.
+// If the plan KeepsSuccesses, succeeded says by index which items need not run, and Fill stops at an item that it lacks.
+func (l *Lane) Fill(succeeded map[int]bool) (taken []int) {
+	for l.CanFill() {
+		index := l.index(l.Dealt)
+		switch done, known := succeeded[index]; {
+		case !known && l.Plan.KeepsSuccesses():
+			return taken
+		case done:
 			l.Succeeded++
 		case l.Stopped:
 			l.Cancelled++
@@ -95,7 +89,7 @@ func (l *Lane) Free(index int, state task.State) bool {
 	default:
 		l.Cancelled++
 	}
-	// A lane that knows the fan-out is decided starts nothing more.
+	// If this member has decided the fan-out, the lane starts no other.
 	if l.Plan.Mode == task.Race && !l.Stopped {
 		l.First, l.FirstFailed, l.Stopped = &index, state != task.Succeeded, true
 	}
@@ -114,7 +108,7 @@ func (l *Lane) Stop() bool {
 	return true
 }
 
-// Concerns reports whether the parent must hear of the lane after a member ended in state.
-func (l *Lane) Concerns(state task.State) bool {
+// MustTellTask reports whether the lane must be merged into its task, now that a member has ended in state.
+func (l *Lane) MustTellTask(state task.State) bool {
 	return l.Finished() || l.First != nil || (state == task.Failed && l.Plan.limitsFailures())
 }

@@ -2,13 +2,8 @@ package tasks
 
 import (
 	"context"
-	"errors"
-	"maps"
-	"slices"
 	"strconv"
 
-	"github.com/errand/errand/shared/internal/store/durable"
-	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/tasks/rules"
 	"github.com/errand/errand/shared/task"
 )
@@ -17,43 +12,12 @@ import (
 // of one billed 64 KB message is for the longest labels and the attributes.
 const maxInputBytes = 60 << 10
 
-// announce sends the frames of the changes that ask for it, in one call for each queue.
-func (e *Service) announce(ctx context.Context, changes ...change) error {
-	var errs []error
-	byQueue := map[string][]port.Message{}
-	for _, c := range changes {
-		if !c.Send {
-			continue
-		}
-		message, err := e.messageOf(ctx, c)
-		if err != nil {
-			errs = append(errs, err)
-			continue
-		}
-		byQueue[c.Value.Queue] = append(byQueue[c.Value.Queue], message)
-	}
-	for _, queue := range slices.Sorted(maps.Keys(byQueue)) {
-		errs = append(errs, e.backend.Ports.Queues.Send(ctx, queue, byQueue[queue]...))
-	}
-	return errors.Join(errs...)
-}
-
-func (e *Service) messageOf(ctx context.Context, c change) (port.Message, error) {
-	t := c.Value
-	queue, err := e.backend.Queue(t.Queue)
-	if err != nil {
-		return port.Message{}, err
-	}
-	var data []byte
-	if sizeOf(t.Data)*len("0,") <= maxInputBytes {
-		// A missing payload is for the claim to find, which fails the task by name.
-		if data, err = e.load(ctx, t, t.Data); err != nil && !errors.Is(err, errPayloadMissing) {
-			return port.Message{}, err
-		}
-	}
-	frame := frameOf(t, data)
+// frame returns the queue message of a task. Data that is in a blob is left out, since the claim reads it anyway.
+func (s *Service) frame(_ context.Context, t *rules.Task) (_ task.DispatchRequest, trace string, err error) {
+	queue, err := s.backend.Queue(t.Queue)
+	frame := frameOf(t, t.Data.Inline)
 	frame.Attempt, frame.HeartbeatWindowMS = t.Spent+1, queue.HeartbeatWindow.Milliseconds()
-	return durable.MessageOf(frame, c.Delay, t.Trace)
+	return frame, t.Trace, err
 }
 
 // frameOf leaves Attempt and HeartbeatWindowMS to the caller.

@@ -1,0 +1,58 @@
+package rules
+
+import (
+	"github.com/errand/errand/shared/internal/store/record"
+	"github.com/errand/errand/shared/task"
+)
+
+// enqueue lets workers claim the task from notBefore on.
+func (t *Task) enqueue(m record.Moment, notBefore record.Time) record.Change {
+	t.State, t.NotBefore, t.Declined = task.Queued, 0, nil
+	t.Extras = t.Extras || t.Last != nil // The next claim writes a history record.
+	if notBefore > m.Now {
+		t.NotBefore = notBefore
+	}
+	return t.Send(m, notBefore)
+}
+
+// Queued reports whether the task waits for a worker, and from when.
+func (t *Task) Queued() (notBefore record.Time, queued bool) {
+	return t.NotBefore, t.State == task.Queued
+}
+
+// Awaits reports whether the task waits for a worker, in the run and at the ordinal
+// that a frame names. A frame that names no run is for the current one.
+func (t *Task) Awaits(frame *task.DispatchRequest) bool {
+	_, queued := t.Queued()
+	return queued && t.Ordinal == frame.Ordinal && (frame.RunID == "" || frame.RunID == t.RunID)
+}
+
+// Decline passes the task on, because the worker that got the message with this label lacks its program.
+// That spends no attempt. But if nobodyHasIt, and workers have declined for long enough, the task fails.
+func (t *Task) Decline(m record.Moment, label string, nobodyHasIt bool) record.Change {
+	change, giveUp := t.Dispatch.Decline(m, label, nobodyHasIt)
+	if giveUp {
+		return t.Fail(m, task.FailureUnknownProgram, "no worker of the queue has the program "+t.Program().String())
+	}
+	return change
+}
+
+// WaitReason says why an unfinished task is not running, and until when.
+func (t *Task) WaitReason(now record.Time) (reason task.WaitReason, until record.Time) {
+	switch attempt := t.Current(); {
+	case t.State == task.Waiting:
+		return task.WaitMembers, 0
+	case t.State != task.Queued:
+		return "", 0
+	case t.Declined != nil:
+		return task.WaitUnknownProgram, 0
+	case t.NotBefore <= now:
+		return task.WaitWorker, 0
+	case attempt == nil:
+		return task.WaitRunAt, t.NotBefore
+	case attempt.Outcome == task.OutcomeSnoozed:
+		return task.WaitSnoozed, t.NotBefore
+	default:
+		return task.WaitRetryDelay, t.NotBefore
+	}
+}
