@@ -18,6 +18,7 @@ require (
 	github.com/aws/smithy-go v1.28.11
 	github.com/cdklabs/cdk-nag-go/cdknag/v2 v2.38.2
 	github.com/cespare/xxhash/v2 v2.3.0
+	github.com/cockroachdb/datadriven v1.0.3-0.20250407164829-2945557346d5
 	github.com/cockroachdb/pebble/v2 v2.1.7
 	github.com/go-json-experiment/json v1.27.2
 	github.com/google/btree v1.1.3
