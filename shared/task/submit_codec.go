@@ -26,7 +26,7 @@ func (s *SubmitTask) Decode(body []byte) error {
 			if name == "data" {
 				data = r.Value("data", MaxDataBytes)
 			} else {
-				envelope.ReadMember(r, name)
+				envelope.ReadField(r, name)
 			}
 		}
 		r.Check(envelope.Check())

@@ -39,7 +39,7 @@ func TestCreateRepeatsAndRefusesByName(t *testing.T) {
 func TestAnUpgradeKeepsTheMeaningOfWhatIsStored(t *testing.T) {
 	w := newWorld(t, probe())
 	column := process.Column{Name: "more", Nullable: true, DataType: process.DataType{Type: process.TypeUTF8}}
-	for member, edit := range map[string]func(*process.ProcessFunctionDescriptor){
+	for field, edit := range map[string]func(*process.ProcessFunctionDescriptor){
 		"function_id":       func(d *process.ProcessFunctionDescriptor) { d.FunctionID = "other" },
 		"pipeline_state_id": func(d *process.ProcessFunctionDescriptor) { d.PipelineStateID = "other" },
 		"input_schema":      func(d *process.ProcessFunctionDescriptor) { d.InputSchema = append(d.InputSchema, column) },
@@ -50,7 +50,7 @@ func TestAnUpgradeKeepsTheMeaningOfWhatIsStored(t *testing.T) {
 	} {
 		d := probe().Descriptor
 		edit(&d)
-		w.refused(w.upgrade(d), task.ErrConflict, "/manifest/"+member)
+		w.refused(w.upgrade(d), task.ErrConflict, "/manifest/"+field)
 	}
 
 	first := w.status().ManifestSHA256

@@ -119,7 +119,7 @@ func (r *Run) skipOrHalt() error {
 		r.skipped = true
 	case h.Losses >= maxLosses:
 		message := fmt.Sprintf("%d runners in a row died or ran out of time here", h.Losses)
-		if fault := r.machine.Blame(r.batch, process.HaltRunnerLost, message); fault != nil {
+		if fault := r.machine.FaultAtNext(r.batch, process.HaltRunnerLost, message); fault != nil {
 			return fault
 		}
 	}

@@ -11,7 +11,7 @@ import (
 const (
 	// MaxOutputRowBytes keeps every output row small enough for a reply.
 	MaxOutputRowBytes = 2 << 20
-	// maxSetbacks is how often a chain of timers may fail to move forward.
+	// maxSetbacks is how often timers that set each other may do so without moving forward in time.
 	maxSetbacks = 1000
 )
 
@@ -19,7 +19,7 @@ func invalid(format string, args ...any) *Fault {
 	return &Fault{Code: process.HaltInvalidResult, Message: fmt.Sprintf(format, args...)}
 }
 
-// checkLimit lets a count shrink while it is over a limit that an upgrade lowered.
+// checkLimit returns a fault if a count grows past its limit. A count that is over a limit which an upgrade lowered may stay or shrink.
 func checkLimit(name string, limit, before, after int64) *Fault {
 	if after <= limit || after <= before {
 		return nil
@@ -34,11 +34,11 @@ func (m *Machine) apply(batch *Batch, c *call) *Fault {
 	}
 	key := c.event.key(batch)
 	held := m.state.get(key)
-	next, fault := m.nextHolding(held, c)
+	next, fault := m.nextKeyState(held, c)
 	if fault != nil {
 		return fault
 	}
-	if fault := m.checkSize(m.state.size.exchanged(held.size(key), next.size(key))); fault != nil {
+	if fault := m.checkSize(m.state.size.replace(held.size(key), next.size(key))); fault != nil {
 		return fault
 	}
 	position := m.position
@@ -56,7 +56,7 @@ func (m *Machine) apply(batch *Batch, c *call) *Fault {
 	return nil
 }
 
-// count puts an activation in its step, and returns that step's usage.
+// count notes one activation, and returns the usage that its output adds to: that of the batch's rows, or of the current timer round.
 func (p *Position) count(e event, limits process.Limits) *Usage {
 	if !e.isTimer() || p.Callbacks >= limits.MaxTimerCallbacksPerStep {
 		p.Callbacks, p.ByTimers = 0, Usage{}
@@ -108,8 +108,8 @@ func (m *Machine) emit(c *call, activationUS int64, used *Usage) *Fault {
 	return nil
 }
 
-// nextHolding returns what a key holds after a result. Its timers last until the next call.
-func (m *Machine) nextHolding(held holding, c *call) (next holding, fault *Fault) {
+// nextKeyState returns what a key holds after a result. The slice of timers is reused by the next call.
+func (m *Machine) nextKeyState(held keyState, c *call) (next keyState, fault *Fault) {
 	if next.state, fault = mutate(held.state, c.result.Mutation); fault != nil {
 		return next, fault
 	}
@@ -117,7 +117,7 @@ func (m *Machine) nextHolding(held holding, c *call) (next holding, fault *Fault
 	timers := m.timers
 	var fired timer
 	if c.event.isTimer() {
-		i, _ := findTimer(timers, c.event.alarm.name)
+		i, _ := findTimer(timers, c.event.timerRef.name)
 		fired = timers[i]
 		timers = slices.Delete(timers, i, i+1)
 	}
@@ -136,7 +136,7 @@ func (m *Machine) nextHolding(held holding, c *call) (next holding, fault *Fault
 		}
 		set := timer{name: name, atUS: change.AtUS}
 		if c.event.isTimer() {
-			if set, fault = fired.beget(set); fault != nil {
+			if set, fault = fired.checkSuccessor(set); fault != nil {
 				return next, fault
 			}
 		}
@@ -150,8 +150,8 @@ func findTimer(timers []timer, name string) (index int, found bool) {
 	return slices.BinarySearchFunc(timers, name, func(t timer, name string) int { return strings.Compare(t.name, name) })
 }
 
-// beget checks a timer that t's callback sets, so that every run of timers ends.
-func (t timer) beget(child timer) (timer, *Fault) {
+// checkSuccessor checks a timer that is set while t fires, and refuses one that could make timers fire for ever.
+func (t timer) checkSuccessor(child timer) (timer, *Fault) {
 	forward := child.atUS > t.atUS
 	if child.name == t.name && !forward {
 		return child, invalid("the timer %q fired at %d and set itself for %d; it must move forward", t.name, t.atUS, child.atUS)

@@ -1,5 +1,5 @@
-// Package machine is the meaning of a process function: keyed state, event-time
-// timers, the order of activations and the manifest's limits. It has no clock,
+// Package machine applies input to a process function. It keeps keyed state and event-time
+// timers, orders the activations and enforces the manifest's limits. It has no clock,
 // randomness or I/O, and calls nothing but the handler that it is given.
 //
 // The encodings, and the structs with JSON tags, are stored format version 1.
@@ -41,8 +41,8 @@ func (w Watermark) raised(us int64) Watermark {
 	return Watermark{US: us, Set: true}
 }
 
-// Batch is checked input. It keeps its late rows, which are passed over, so
-// that its bytes do not depend on the watermark and its indexes are the sender's.
+// Batch is input whose rows match the schema. Late rows stay in it and are passed over when it
+// runs, so its bytes do not depend on the watermark, and its row indexes are those that the sender used.
 type Batch struct {
 	Rows        []row.Row
 	WatermarkUS *int64
@@ -118,7 +118,7 @@ func (b *Batch) afterRows(watermark Watermark) Watermark {
 	return watermark.raised(*b.WatermarkUS)
 }
 
-// Sum tells a repeat of a batch from other data. It covers the rows and the watermark, not the lateness.
+// Sum returns the hash by which a repeated batch is recognised. It covers the rows and the watermark, not the lateness.
 func (b *Batch) Sum() []byte {
 	hash := sha256.New()
 	hash.Write(appendOptional(nil, b.WatermarkUS))

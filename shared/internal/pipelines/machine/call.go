@@ -9,7 +9,7 @@ import (
 	"github.com/errand/errand/shared/process"
 )
 
-// call is one activation on its way through the handler.
+// call is one activation, with the handler's answer once there is one.
 type call struct {
 	event     event
 	watermark Watermark
@@ -20,10 +20,10 @@ type call struct {
 
 // ask has the handler answer the next activations.
 //
-// A result touches only its own key, so activations of distinct keys can be
-// answered together. All that one can do to the others is to set a timer that
-// fires before them. That timer is then answered alone, ahead of the rest, and
-// its key is not among them, because its key's turn has just passed.
+// A result changes only its own key, so activations of distinct keys go to the
+// handler in one call. A result may set a timer that must fire before the answers
+// that are still waiting. That timer is then asked alone and put ahead of them. They
+// stay valid, because the timer's key has just been applied and so is not among them.
 func (m *Machine) ask(ctx context.Context, batch *Batch, limit int) error {
 	var calls []call
 	if len(m.answered) > 0 {
@@ -41,7 +41,7 @@ func (m *Machine) ask(ctx context.Context, batch *Batch, limit int) error {
 }
 
 // plan appends to an empty list the activations to come, up to the first that repeats a key or
-// begins a further step of timers.
+// begins another timer round.
 func (m *Machine) plan(calls []call, batch *Batch, limit int64) []call {
 	clear(m.planned)
 	ahead := m.cursor()
@@ -58,7 +58,7 @@ func (m *Machine) plan(calls []call, batch *Batch, limit int64) []call {
 		m.planned[key] = struct{}{}
 		calls = append(calls, call{event: next, watermark: ahead.watermark})
 		if next.isTimer() {
-			ahead.fired = next.alarm
+			ahead.fired = next.timerRef
 			callbacks++
 		} else {
 			ahead.passRow(batch)
@@ -85,27 +85,27 @@ func (m *Machine) answer(ctx context.Context, batch *Batch, calls []call) ([]cal
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	culprit := 0
-	if blamed, ok := errors.AsType[*process.ActivationError](failure); ok && blamed.Index >= 0 && blamed.Index < len(calls) {
-		culprit = blamed.Index
-		if blamed.Err != nil {
-			failure = blamed.Err
+	failed := 0
+	if named, ok := errors.AsType[*process.ActivationError](failure); ok && named.Index >= 0 && named.Index < len(calls) {
+		failed = named.Index
+		if named.Err != nil {
+			failure = named.Err
 		}
 	} else if len(calls) > 1 {
 		return m.search(ctx, batch, calls, failure)
 	}
-	calls[culprit].failure = failure
-	if culprit > 0 {
-		earlier, err := m.answer(ctx, batch, calls[:culprit])
+	calls[failed].failure = failure
+	if failed > 0 {
+		earlier, err := m.answer(ctx, batch, calls[:failed])
 		if err != nil || earlier[len(earlier)-1].failure != nil {
 			return earlier, err
 		}
 	}
-	return calls[:culprit+1], nil
+	return calls[:failed+1], nil
 }
 
-// search finds the activation behind a failure that names none, by asking for
-// each alone. If none fails alone, the failure still counts, against the first.
+// search finds which activation failed when the handler's error does not say, by asking
+// for each alone. If none fails alone, the failure is put down to the first.
 func (m *Machine) search(ctx context.Context, batch *Batch, calls []call, failure error) ([]call, error) {
 	for i := range calls {
 		if _, err := m.answer(ctx, batch, calls[i:i+1]); err != nil {
@@ -132,7 +132,7 @@ func (m *Machine) activations(batch *Batch, calls []call) ([]process.Activation,
 			return nil, ErrDamaged
 		}
 		activations[i] = process.Activation{
-			Key: slices.Clip(keys[start:]), EventTimeUS: c.event.timeUS(batch), Timer: c.event.alarm.name,
+			Key: slices.Clip(keys[start:]), EventTimeUS: c.event.timeUS(batch), Timer: c.event.timerRef.name,
 			State: m.state.get(key).state, WatermarkUS: c.watermark.US, HasWatermark: c.watermark.Set,
 		}
 		if !c.event.isTimer() {

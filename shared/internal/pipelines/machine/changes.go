@@ -12,15 +12,15 @@ import (
 // time, a count of setbacks and, if there are any, a peak. A key that holds
 // nothing was removed.
 
-// typicalSlotBytes sizes a buffer of changes.
-const typicalSlotBytes = 48
+// typicalEntryBytes sizes a buffer of changes.
+const typicalEntryBytes = 48
 
 // Changed reports whether any key changed since the last Changes or Snapshot.
 func (s *State) Changed() bool { return len(s.changed) > 0 }
 
 // Changes encodes the keys that changed since the last Changes or Snapshot.
 func (s *State) Changes() []byte {
-	encoded := encodeSlots(s.changed)
+	encoded := encodeEntries(s.changed)
 	s.forgetChanges()
 	return encoded
 }
@@ -28,12 +28,12 @@ func (s *State) Changes() []byte {
 // Snapshot encodes every key.
 func (s *State) Snapshot() []byte {
 	s.forgetChanges()
-	return encodeSlots(s.slots)
+	return encodeEntries(s.entries)
 }
 
-func encodeSlots(slots []*slot) []byte {
-	encoded := make([]byte, 0, len(slots)*typicalSlotBytes)
-	for _, s := range slots {
+func encodeEntries(entries []*keyEntry) []byte {
+	encoded := make([]byte, 0, len(entries)*typicalEntryBytes)
+	for _, s := range entries {
 		encoded = binary.AppendUvarint(appendBytes(encoded, s.key), uint64(s.state.Kind))
 		encoded = binary.AppendUvarint(binary.AppendVarint(encoded, s.state.Value), uint64(len(s.timers)))
 		for _, t := range s.timers {
@@ -50,15 +50,15 @@ func encodeSlots(slots []*slot) []byte {
 // followed. After an error the state is of no use.
 func (s *State) Restore(encoded []byte) error {
 	defer s.forgetChanges()
-	return decodeSlots(encoded, func(key []byte, held holding) { s.put(string(key), held) })
+	return decodeEntries(encoded, func(key []byte, held keyState) { s.put(string(key), held) })
 }
 
 // Find looks for one key in changes and the snapshot before them, given newest
 // first. It fills in the state, the value and the timers.
 func Find(key string, newestFirst ...[]byte) (process.KeyState, error) {
-	state, found := holding{}.describe(), false
+	state, found := keyState{}.describe(), false
 	for _, encoded := range newestFirst {
-		err := decodeSlots(encoded, func(candidate []byte, held holding) {
+		err := decodeEntries(encoded, func(candidate []byte, held keyState) {
 			if string(candidate) == key {
 				state, found = held.describe(), true
 			}
@@ -70,7 +70,7 @@ func Find(key string, newestFirst ...[]byte) (process.KeyState, error) {
 	return state, nil
 }
 
-func (h holding) describe() process.KeyState {
+func (h keyState) describe() process.KeyState {
 	state := process.KeyState{State: "absent", Timers: []process.PendingTimer{}}
 	switch h.state.Kind {
 	case process.StateAbsent:
@@ -85,10 +85,10 @@ func (h holding) describe() process.KeyState {
 	return state
 }
 
-// decodeSlots calls visit for each key. Its arguments last only for that call.
-func decodeSlots(encoded []byte, visit func(key []byte, held holding)) error {
+// decodeEntries calls visit for each key. Its arguments last only for that call.
+func decodeEntries(encoded []byte, visit func(key []byte, held keyState)) error {
 	in := reader{rest: encoded}
-	var held holding
+	var held keyState
 	for len(in.rest) > 0 {
 		key, kind := in.bytes(), in.unsigned()
 		held.state = process.State{Kind: process.StateKind(kind), Value: in.signed()}

@@ -14,21 +14,21 @@ type Position struct {
 	// Row is the index of the next row.
 	Row       int       `json:"row,omitzero"`
 	Watermark Watermark `json:"watermark,omitzero"`
-	// The output limits hold for a batch's rows, and again for each step of
-	// timers. So a full batch does not halt because timers happen to fire with it.
+	// The output limits hold for a batch's rows, and again for each timer
+	// round. So a full batch does not halt because timers happen to fire with it.
 	ByRows   Usage `json:"by_rows,omitzero"`
 	ByTimers Usage `json:"by_timers,omitzero"`
-	// Callbacks counts the timers of the current step.
+	// Callbacks counts the timers of the current timer round: a series of at most max_timer_callbacks_per_step.
 	Callbacks int64 `json:"callbacks,omitzero"`
 }
 
-// Usage is the output of one step.
+// Usage is the size of the output of a batch's rows, or of one timer round.
 type Usage struct {
 	Rows  int64 `json:"rows"`
 	Bytes int64 `json:"bytes"`
 }
 
-// Fault is why an activation cannot be applied. The machine stands just before it.
+// Fault is why an activation cannot be applied. Everything before that activation has been applied.
 type Fault struct { //nolint:errname // It is a halt to record as much as an error.
 	Code    process.HaltCode
 	Message string
@@ -76,7 +76,7 @@ func NewMachine(function process.Function, codec *row.Codec, state *State, posit
 	}
 }
 
-// Position returns where the machine stands.
+// Position returns how far the current batch has come.
 func (m *Machine) Position() Position { return m.position }
 
 // Applied counts the activations that this machine has applied or skipped.
@@ -115,7 +115,7 @@ func (m *Machine) Advance(ctx context.Context, batch *Batch, limit int) (done bo
 		answer := &m.answered[0]
 		if fault := m.apply(batch, answer); fault != nil {
 			m.answered = nil
-			return false, m.blame(batch, next, fault)
+			return false, m.locate(batch, next, fault)
 		}
 		m.answered = m.answered[1:]
 	}
@@ -129,22 +129,22 @@ func (m *Machine) Skip(batch *Batch) {
 	}
 }
 
-// Blame returns a fault that names the next activation, or nil if the batch has none left.
-func (m *Machine) Blame(batch *Batch, code process.HaltCode, message string) *Fault {
+// FaultAtNext returns a fault that names the next activation, or nil if the batch has none left.
+func (m *Machine) FaultAtNext(batch *Batch, code process.HaltCode, message string) *Fault {
 	next, found := m.seek(batch)
 	if !found {
 		return nil
 	}
-	return m.blame(batch, next, &Fault{Code: code, Message: message})
+	return m.locate(batch, next, &Fault{Code: code, Message: message})
 }
 
-func (m *Machine) blame(batch *Batch, culprit event, fault *Fault) *Fault {
-	if culprit.isTimer() {
-		fault.Timer = culprit.alarm.name
+func (m *Machine) locate(batch *Batch, failed event, fault *Fault) *Fault {
+	if failed.isTimer() {
+		fault.Timer = failed.timerRef.name
 	} else {
-		fault.Row = new(culprit.row)
+		fault.Row = new(failed.row)
 	}
-	if key, err := m.codec.AppendKeyJSON(nil, culprit.key(batch)); err == nil {
+	if key, err := m.codec.AppendKeyJSON(nil, failed.key(batch)); err == nil {
 		fault.Key = key
 	}
 	return fault

@@ -5,28 +5,28 @@ type cursor struct {
 	// row is the index of the next row.
 	row       int
 	watermark Watermark
-	// fired is the last timer passed while looking ahead, when it is still set.
-	fired alarm
+	// fired is the last timer that plan has looked past. It is still in the state, since it has not been applied yet.
+	fired timerRef
 }
 
-// event is one activation to come: the timer alarm or, if that is zero, a row.
+// event is one activation to come: a timer if timerRef is set, and otherwise the row with this index.
 type event struct {
-	row   int
-	alarm alarm
+	row      int
+	timerRef timerRef
 }
 
-func (e event) isTimer() bool { return e.alarm.slot != nil }
+func (e event) isTimer() bool { return e.timerRef.keyEntry != nil }
 
 func (e event) key(batch *Batch) string {
 	if e.isTimer() {
-		return e.alarm.slot.key
+		return e.timerRef.keyEntry.key
 	}
 	return batch.Rows[e.row].Key
 }
 
 func (e event) timeUS(batch *Batch) int64 {
 	if e.isTimer() {
-		return e.alarm.atUS
+		return e.timerRef.atUS
 	}
 	return batch.Rows[e.row].TimeUS
 }
@@ -53,8 +53,8 @@ func (c *cursor) seek(batch *Batch, state *State) (next event, found bool) {
 }
 
 func (c *cursor) dueTimer(state *State) (due event, isDue bool) {
-	next, found := state.nextAlarm(c.fired)
-	return event{alarm: next}, found && c.watermark.isDue(next.atUS)
+	next, found := state.nextTimer(c.fired)
+	return event{timerRef: next}, found && c.watermark.isDue(next.atUS)
 }
 
 // passRow moves past the row that seek found.

@@ -132,14 +132,14 @@ func TestHandlerCallsAreSplitByTheirTwoLimits(t *testing.T) {
 	}
 }
 
-func TestEachStepOfTimersHasOutputLimitsOfItsOwn(t *testing.T) {
+func TestEachTimerRoundHasOutputLimitsOfItsOwn(t *testing.T) {
 	for callbacks, halts := range map[int64]bool{4: false, 5: true} {
 		limits := process.DefaultLimits()
 		limits.MaxOutputRows, limits.MaxTimerCallbacksPerStep = 4, callbacks
 		r := newRig(t, machinetest.Function(limits))
 		batch := process.Batch{Rows: rowsOf(4, machinetest.OpTick, 0).Rows, WatermarkUS: new(int64(1000))}
 		if fault := r.run(batch); (fault != nil) != halts {
-			t.Errorf("%d callbacks a step gave the fault %v", callbacks, fault)
+			t.Errorf("%d callbacks a round gave the fault %v", callbacks, fault)
 		}
 	}
 }

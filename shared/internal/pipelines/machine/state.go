@@ -15,7 +15,7 @@ const (
 	timerOverheadBytes = 8
 )
 
-const agendaDegree = 16
+const btreeDegree = 16
 
 // Size is what the three limits on state bound. A key counts while it has a
 // state other than absent, or a timer.
@@ -25,29 +25,29 @@ type Size struct {
 	Bytes  int64 `json:"bytes"`
 }
 
-func (s Size) exchanged(old, next Size) Size {
+func (s Size) replace(old, next Size) Size {
 	return Size{s.Keys - old.Keys + next.Keys, s.Timers - old.Timers + next.Timers, s.Bytes - old.Bytes + next.Bytes}
 }
 
 type timer struct {
 	name string
 	atUS int64
-	// setbacks counts the callbacks that led to this timer without moving forward,
-	// since the last that passed peakUS. It finds timers that set each other for ever.
+	// In a chain of timers that each set the next, peakUS is the latest time reached, and setbacks
+	// counts the times since then that the chain did not move forward. They detect a chain with no end.
 	setbacks uint64
 	peakUS   int64
 }
 
-// holding is all that one key has.
-type holding struct {
+// keyState is one key's state and timers.
+type keyState struct {
 	state process.State
 	// timers are in order of name.
 	timers []timer
 }
 
-func (h holding) isEmpty() bool { return h.state.Kind == process.StateAbsent && len(h.timers) == 0 }
+func (h keyState) isEmpty() bool { return h.state.Kind == process.StateAbsent && len(h.timers) == 0 }
 
-func (h holding) size(key string) Size {
+func (h keyState) size(key string) Size {
 	if h.isEmpty() {
 		return Size{}
 	}
@@ -58,27 +58,28 @@ func (h holding) size(key string) Size {
 	return size
 }
 
-type slot struct {
+// keyEntry is a key with its keyState, as State stores it.
+type keyEntry struct {
 	key string
-	holding
-	// index is the slot's place in State.slots.
+	keyState
+	// index is the keyEntry's place in State.entries.
 	index   int
 	changed bool
 }
 
-// alarm is a timer's place in the order of firing.
-type alarm struct {
-	atUS int64
-	slot *slot
-	name string
+// timerRef names one timer of one key. Timers fire in order of time, key and name.
+type timerRef struct {
+	atUS     int64
+	keyEntry *keyEntry
+	name     string
 }
 
-func (a alarm) before(b alarm) bool {
+func (a timerRef) before(b timerRef) bool {
 	switch {
 	case a.atUS != b.atUS:
 		return a.atUS < b.atUS
-	case a.slot != b.slot:
-		return a.slot.key < b.slot.key
+	case a.keyEntry != b.keyEntry:
+		return a.keyEntry.key < b.keyEntry.key
 	default:
 		return a.name < b.name
 	}
@@ -86,47 +87,47 @@ func (a alarm) before(b alarm) bool {
 
 // State is every key's value and timers.
 type State struct {
-	byKey map[string]*slot
-	// slots gives snapshots an order that does not vary from run to run.
-	slots []*slot
-	// changed holds the slots written since the last Changes or Snapshot. An
-	// emptied slot stays until then, so that its removal is recorded.
-	changed []*slot
-	agenda  *btree.BTreeG[alarm]
+	byKey map[string]*keyEntry
+	// entries lists the keys in a repeatable order for snapshots, which a map cannot give.
+	entries []*keyEntry
+	// changed holds the entries written since the last Changes or Snapshot. An
+	// emptied keyEntry stays until then, so that its removal is recorded.
+	changed []*keyEntry
+	byTime  *btree.BTreeG[timerRef]
 	size    Size
 }
 
 // NewState returns a state with no keys.
 func NewState() *State {
-	return &State{byKey: map[string]*slot{}, agenda: btree.NewG(agendaDegree, alarm.before)}
+	return &State{byKey: map[string]*keyEntry{}, byTime: btree.NewG(btreeDegree, timerRef.before)}
 }
 
 // Size returns the counts of keys, timers and bytes.
 func (s *State) Size() Size { return s.size }
 
-func (s *State) get(key string) holding {
+func (s *State) get(key string) keyState {
 	if found := s.byKey[key]; found != nil {
-		return found.holding
+		return found.keyState
 	}
-	return holding{}
+	return keyState{}
 }
 
 // put replaces what key holds with a copy of next.
-func (s *State) put(key string, next holding) {
+func (s *State) put(key string, next keyState) {
 	target := s.byKey[key]
 	if target == nil {
 		if next.isEmpty() {
 			return
 		}
-		target = &slot{key: key, index: len(s.slots)}
+		target = &keyEntry{key: key, index: len(s.entries)}
 		s.byKey[key] = target
-		s.slots = append(s.slots, target)
+		s.entries = append(s.entries, target)
 	}
 	sameTimers := slices.Equal(target.timers, next.timers)
 	if sameTimers && target.state == next.state {
 		return
 	}
-	s.size = s.size.exchanged(target.size(key), next.size(key))
+	s.size = s.size.replace(target.size(key), next.size(key))
 	target.state = next.state
 	if !sameTimers {
 		s.reschedule(target, next.timers)
@@ -137,37 +138,37 @@ func (s *State) put(key string, next holding) {
 	}
 }
 
-func (s *State) reschedule(target *slot, timers []timer) {
+func (s *State) reschedule(target *keyEntry, timers []timer) {
 	for _, t := range target.timers {
-		s.agenda.Delete(alarm{t.atUS, target, t.name})
+		s.byTime.Delete(timerRef{t.atUS, target, t.name})
 	}
 	target.timers = append(target.timers[:0], timers...)
 	for _, t := range timers {
-		s.agenda.ReplaceOrInsert(alarm{t.atUS, target, t.name})
+		s.byTime.ReplaceOrInsert(timerRef{t.atUS, target, t.name})
 	}
 }
 
-// nextAlarm returns the first alarm after previous, or the first of all if previous is zero.
-func (s *State) nextAlarm(previous alarm) (next alarm, found bool) {
-	if previous.slot == nil {
-		return s.agenda.Min()
+// nextTimer returns the first timer after previous, or the first of all if previous is zero.
+func (s *State) nextTimer(previous timerRef) (next timerRef, found bool) {
+	if previous.keyEntry == nil {
+		return s.byTime.Min()
 	}
-	s.agenda.AscendGreaterOrEqual(previous, func(a alarm) bool {
+	s.byTime.AscendGreaterOrEqual(previous, func(a timerRef) bool {
 		next, found = a, a != previous
 		return !found
 	})
 	return next, found
 }
 
-// forgetChanges drops the emptied slots and starts a new set of changes.
+// forgetChanges drops the emptied entries and starts a new set of changes.
 func (s *State) forgetChanges() {
 	for _, target := range s.changed {
 		target.changed = false
 		if target.isEmpty() {
-			last := len(s.slots) - 1
-			s.slots[last].index = target.index
-			s.slots[target.index] = s.slots[last]
-			s.slots = slices.Delete(s.slots, last, last+1)
+			last := len(s.entries) - 1
+			s.entries[last].index = target.index
+			s.entries[target.index] = s.entries[last]
+			s.entries = slices.Delete(s.entries, last, last+1)
 			delete(s.byKey, target.key)
 		}
 	}

@@ -37,7 +37,7 @@ func (c Code) module() string { return strings.TrimSuffix(filepath.Base(c.File),
 
 func (c Code) roots() []string { return append([]string{filepath.Dir(c.File)}, c.ImportRoots...) }
 
-// withDefaults fills in what the code leaves open, from pinned if it is not nil.
+// withDefaults fills in the empty fields, from the manifest's environment if pinned is not nil.
 func (c Code) withDefaults(pinned *process.PythonEnvironment) Code {
 	if pinned != nil {
 		_, function, _ := strings.Cut(pinned.Handler, ":")
@@ -114,7 +114,7 @@ func Bind(d process.ProcessFunctionDescriptor, code Code) (process.ProcessFuncti
 	return d, nil
 }
 
-// check returns the first difference from what d binds.
+// check returns an error for the first way in which the code differs from the manifest d.
 func (s snapshot) check(d *process.ProcessFunctionDescriptor) error {
 	if want := strings.ToLower(d.ImplementationDigest); s.digest != want {
 		return fmt.Errorf("the handler %s %w: its SHA-256 is %s, and the manifest has %s", s.File, ErrChanged, s.digest, want)

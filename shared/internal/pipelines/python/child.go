@@ -22,8 +22,8 @@ import (
 //go:embed host.py
 var hostProgram string
 
-// exitGrace is how long an interpreter has to leave by itself, and its own
-// children to let go of its output.
+// exitGrace is how long an interpreter has to exit before it is killed,
+// and how long its own children have to close its output.
 const exitGrace = time.Second
 
 var errDied = errors.New("the Python interpreter died")
@@ -106,8 +106,8 @@ func (c *child) load(ctx context.Context, s snapshot) error {
 	return err
 }
 
-// exchange sends a request and returns its n replies. A failure that the child
-// lived to report, or a reply that is too long, is a *process.ActivationError.
+// exchange sends a request and returns its n replies. An exception in the
+// handler, or a reply that is too long, is a *process.ActivationError.
 func (c *child) exchange(ctx context.Context, request []byte, n int) ([][]byte, error) {
 	keep := context.AfterFunc(ctx, c.kill)
 	defer func() {

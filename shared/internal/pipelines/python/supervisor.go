@@ -44,7 +44,7 @@ func Start(ctx context.Context, d process.ProcessFunctionDescriptor, code Code) 
 	return s, nil
 }
 
-// start checks the code each time, since a new interpreter imports what is on disk now.
+// start starts an interpreter. It checks the code each time, since a new interpreter imports what is on disk now.
 func (s *Supervisor) start(ctx context.Context) (*child, error) {
 	code, err := s.code.read()
 	if err != nil {

@@ -35,7 +35,7 @@ func encodeActivations(activations []process.Activation) []byte {
 	return append(line, ']')
 }
 
-// appendActivation writes the dict that the handler gets. Absent state has no member.
+// appendActivation writes the dict that the handler gets. It has no "state" if the state is absent.
 func appendActivation(dst []byte, a *process.Activation) []byte {
 	dst = append(append(dst, `{"key":`...), a.Key...)
 	dst = strconv.AppendInt(append(dst, `,"event_time_us":`...), a.EventTimeUS, 10)

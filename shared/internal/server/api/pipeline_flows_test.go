@@ -148,3 +148,18 @@ func TestACursorOfAnotherPipelineShowsNothingOfIt(t *testing.T) {
 	outsider.get(pipelinePath(theirs)+"/output"+cursor).wantProblem(task.ErrNotFound, "")
 	outsider.get(pipelinePath(own)+"/output"+cursor).wantProblem(task.ErrCursorExpired, "another pipeline")
 }
+
+func TestARowInTheFutureIsRefusedOverHTTPAndLaterRowsStillRun(t *testing.T) {
+	s := start(t)
+	p, now := s.deploy(), s.clock.now().UnixMicro()
+	send := func(timeUS int64, more string) response {
+		return s.post(pipelinePath(p)+"/batches", fmt.Sprintf(`{"rows":[%s],"lateness_us":10%s}`, paymentRow(1, timeUS), more))
+	}
+	future := time.Date(2099, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
+	send(now, "").want(http.StatusAccepted)
+	if problem := send(future, "").wantProblem(task.ErrInvalidInput, "allow_jumps"); problem.Pointer != "/rows/0" {
+		t.Errorf("the pointer is %q", problem.Pointer)
+	}
+	send(now+1, "").want(http.StatusAccepted)
+	send(future, `,"allow_jumps":true`).want(http.StatusAccepted)
+}

@@ -86,12 +86,12 @@ func naiveObject(decoder *json.Decoder, depth int) (string, error) {
 			return "", err
 		}
 	}
-	var members []string
+	var fields []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		members = append(members, naiveString(name)+":"+values[name])
+		fields = append(fields, naiveString(name)+":"+values[name])
 	}
 	_, err := decoder.Token()
-	return "{" + strings.Join(members, ",") + "}", err
+	return "{" + strings.Join(fields, ",") + "}", err
 }
 
 var shortEscapes = map[rune]string{'"': `\"`, '\\': `\\`, '\b': `\b`, '\f': `\f`, '\n': `\n`, '\r': `\r`, '\t': `\t`}

@@ -15,7 +15,7 @@ import (
 const byteOrderMark = "\xef\xbb\xbf"
 
 // Reader reads one JSON document in a single pass, without building a tree.
-// Each method reads the next value. The first error sticks: from then on
+// Each method reads the next value. After the first error,
 // methods return zero values and loops end, and Read reports it.
 type Reader struct {
 	source  bytes.Buffer // the one io.Reader that jsontext reads without copying
@@ -34,7 +34,7 @@ func Read(src []byte, read func(*Reader)) error {
 }
 
 // Split is Read for a wrapper whose parts are taken with Raw and then each given
-// to Read. It leaves checking UTF-8 to those calls, so a bad part hurts only itself.
+// to Read. It leaves checking UTF-8 to those calls, so one bad part does not fail the others.
 func Split(src []byte, read func(*Reader)) error {
 	return run(src, read, jsontext.AllowInvalidUTF8(true))
 }
@@ -46,7 +46,7 @@ func run(src []byte, read func(*Reader), utf8Option jsontext.Options) error {
 	r := readers.Get().(*Reader)
 	defer r.release()
 	r.source = *bytes.NewBuffer(src)
-	// Sorting finds duplicates for nothing, so the decoder need not look for them.
+	// Object and Value find duplicate names themselves, so the decoder need not look for them.
 	r.decoder.Reset(&r.source, jsontext.AllowDuplicateNames(true), utf8Option)
 	read(r)
 	if r.err != nil {
@@ -66,7 +66,7 @@ func (r *Reader) release() {
 	readers.Put(r)
 }
 
-// Failf refuses the value, or the member name, that was read last.
+// Failf refuses the value, or the field name, that was read last.
 func (r *Reader) Failf(format string, args ...any) {
 	r.failAt(r.decoder.StackPointer(), format, args...)
 }
@@ -79,7 +79,7 @@ func (r *Reader) Check(err error) {
 	}
 }
 
-// Unknown refuses the member whose name Object has just yielded.
+// Unknown refuses the field whose name Object has just yielded.
 func (r *Reader) Unknown() {
 	r.Failf("unknown field %.64q (names are case-sensitive)", r.decoder.StackPointer().LastToken())
 }
@@ -90,7 +90,7 @@ func (r *Reader) failAt(pointer jsontext.Pointer, format string, args ...any) {
 	}
 }
 
-// Object yields the name of each member, and the loop's body reads its value.
+// Object yields the name of each field, and the loop's body reads its value.
 // It refuses a repeated name, and the absence of a required one.
 func (r *Reader) Object(required ...string) iter.Seq[string] {
 	return func(yield func(string) bool) {
@@ -200,7 +200,7 @@ func (r *Reader) Raw() []byte {
 	return value
 }
 
-// name reads a member's name, still quoted.
+// name reads a field's name, still quoted.
 func (r *Reader) name() []byte {
 	if r.decoder.PeekKind() != '"' {
 		r.token() // a syntax error, found without reading a whole container first

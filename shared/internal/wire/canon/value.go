@@ -12,29 +12,31 @@ import (
 type encoder struct {
 	out      []byte
 	maxBytes int
-	// members and names are stacks, with the entries of every open object.
-	members []member
-	names   []byte
-	spare   []byte // an object's members while they are put in order
+	// fields and names are stacks, with the entries of every open object.
+	fields []field
+	names  []byte
+	spare  []byte // an object's fields while they are put in order
 }
 
-// member locates an object member: its decoded name in names, and its
+// field locates an object field: its decoded name in names, and its
 // canonical "name":value in out.
-type member struct {
+type field struct {
 	nameStart, nameEnd int
 	start, end         int
 }
 
-func (e *encoder) name(m member) []byte { return e.names[m.nameStart:m.nameEnd] }
+func (e *encoder) name(m field) []byte { return e.names[m.nameStart:m.nameEnd] }
 
-func (e *encoder) compare(a, b member) int { return bytes.Compare(e.name(a), e.name(b)) }
+func (e *encoder) compare(a, b field) int { return bytes.Compare(e.name(a), e.name(b)) }
 
 func (e *encoder) full() bool { return len(e.out) > e.maxBytes }
 
 // Value reads any value, at most MaxDepth deep, and returns a copy in canonical
 // form. It stops reading once that passes maxBytes, with an error that calls
 // the value by noun.
-func (r *Reader) Value(noun string, maxBytes int) []byte { return bytes.Clone(r.BorrowValue(noun, maxBytes)) }
+func (r *Reader) Value(noun string, maxBytes int) []byte {
+	return bytes.Clone(r.BorrowValue(noun, maxBytes))
+}
 
 // BorrowValue is Value without the copy: the Reader's next call overwrites the result.
 func (r *Reader) BorrowValue(noun string, maxBytes int) []byte {
@@ -42,7 +44,7 @@ func (r *Reader) BorrowValue(noun string, maxBytes int) []byte {
 		return nil
 	}
 	e := &r.encoder
-	e.out, e.members, e.names, e.maxBytes = e.out[:0], e.members[:0], e.names[:0], maxBytes
+	e.out, e.fields, e.names, e.maxBytes = e.out[:0], e.fields[:0], e.names[:0], maxBytes
 	depth := r.decoder.StackDepth()
 	r.value(0)
 	if r.err == nil && e.full() {
@@ -126,31 +128,31 @@ func (r *Reader) array(depth int) {
 func (r *Reader) object(depth int) {
 	e := &r.encoder
 	e.out = append(e.out, '{')
-	firstMember, firstName := len(e.members), len(e.names)
+	firstField, firstName := len(e.fields), len(e.names)
 	ascending := true
 	for r.more('}') {
-		later := len(e.members) > firstMember
+		later := len(e.fields) > firstField
 		if later {
 			e.out = append(e.out, ',')
 		}
-		m := r.member(depth)
+		m := r.field(depth)
 		if r.stopped() {
 			return
 		}
-		ascending = ascending && (!later || e.compare(e.members[len(e.members)-1], m) < 0)
-		e.members = append(e.members, m)
+		ascending = ascending && (!later || e.compare(e.fields[len(e.fields)-1], m) < 0)
+		e.fields = append(e.fields, m)
 	}
 	r.token()
 	if !ascending {
-		r.reorder(e.members[firstMember:])
+		r.reorder(e.fields[firstField:])
 	}
-	e.members, e.names = e.members[:firstMember], e.names[:firstName]
+	e.fields, e.names = e.fields[:firstField], e.names[:firstName]
 	e.out = append(e.out, '}')
 }
 
-func (r *Reader) member(depth int) member {
+func (r *Reader) field(depth int) field {
 	e := &r.encoder
-	m := member{nameStart: len(e.names), start: len(e.out)}
+	m := field{nameStart: len(e.names), start: len(e.out)}
 	e.names = append(e.names, r.string(r.name())...)
 	m.nameEnd = len(e.names)
 	e.out = append(e.out, ':')
@@ -161,17 +163,17 @@ func (r *Reader) member(depth int) member {
 	return m
 }
 
-// reorder sorts the members of the object that has just been read, and refuses
+// reorder sorts the fields of the object that has just been read, and refuses
 // duplicates. A byte moves once for each object around it, so at most MaxDepth times.
-func (r *Reader) reorder(members []member) {
+func (r *Reader) reorder(fields []field) {
 	e := &r.encoder
-	start := members[0].start
-	slices.SortFunc(members, e.compare)
+	start := fields[0].start
+	slices.SortFunc(fields, e.compare)
 	e.spare = append(e.spare[:0], e.out[start:]...)
 	e.out = e.out[:start]
-	for i, m := range members {
+	for i, m := range fields {
 		if i > 0 {
-			if e.compare(members[i-1], m) == 0 {
+			if e.compare(fields[i-1], m) == 0 {
 				name := string(e.name(m))
 				r.failAt(r.decoder.StackPointer().AppendToken(name), "duplicate key %.64q", name)
 				return

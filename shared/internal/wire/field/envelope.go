@@ -17,7 +17,7 @@ const (
 	maxAttemptTimeoutMS     = 86_400_000
 )
 
-// Range checks that the member called name is from low to high, and points at it if not.
+// Range checks that the field called name is from low to high, and points at it if not.
 func Range(name string, n, low, high int64) error {
 	if n < low || n > high {
 		return &canon.Error{Pointer: "/" + name, Detail: fmt.Sprintf("%s must be from %d to %d, not %d", name, low, high, n)}
@@ -25,7 +25,7 @@ func Range(name string, n, low, high int64) error {
 	return nil
 }
 
-// Program converts to and from task.Program.
+// Program has the fields of task.Program, so that a Go conversion turns one into the other.
 type Program struct {
 	ID      string
 	Version string
@@ -54,7 +54,7 @@ func (p Program) Check() error {
 	)
 }
 
-// RetryPolicy converts to and from task.RetryPolicy.
+// RetryPolicy has the fields of task.RetryPolicy, so that a Go conversion turns one into the other.
 type RetryPolicy struct {
 	MaxAttempts  int
 	RetryDelayMS int64
@@ -74,7 +74,7 @@ func readRetryPolicy(r *canon.Reader) (p RetryPolicy) {
 	return p
 }
 
-// Execution says what runs and how often; tasks and members have it in common.
+// Execution is the program, the retry policy and the timeout. Tasks and fan-out members both have one.
 type Execution struct {
 	Program          Program
 	RetryPolicy      RetryPolicy
@@ -89,8 +89,8 @@ func (e Execution) WithDefaults() Execution {
 	return e
 }
 
-// ReadMember reads the member called name, and refuses one that it does not know.
-func (e *Execution) ReadMember(r *canon.Reader, name string) {
+// ReadField reads the field called name, and refuses one that it does not know.
+func (e *Execution) ReadField(r *canon.Reader, name string) {
 	switch name {
 	case "program":
 		e.Program = ReadProgram(r)
@@ -122,8 +122,8 @@ type Envelope struct {
 	Execution
 }
 
-// ReadMember reads the member called name, and refuses one that it does not know.
-func (e *Envelope) ReadMember(r *canon.Reader, name string) {
+// ReadField reads the field called name, and refuses one that it does not know.
+func (e *Envelope) ReadField(r *canon.Reader, name string) {
 	switch name {
 	case "tenant_id":
 		e.TenantID = r.Text()
@@ -136,7 +136,7 @@ func (e *Envelope) ReadMember(r *canon.Reader, name string) {
 			e.CorrelationKey = new(r.Text())
 		}
 	default:
-		e.Execution.ReadMember(r, name)
+		e.Execution.ReadField(r, name)
 	}
 }
 

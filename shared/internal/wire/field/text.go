@@ -1,6 +1,6 @@
-// Package field holds the rules for the fields that requests share. It lies
-// below package task, so that each rule is written once for submissions and for
-// every other request. Its errors are explained by canon.Explain.
+// Package field holds the rules for the fields that requests share. Package task
+// imports it, so each rule is written once for submissions and for every other
+// request. canon.Explain splits its errors into a JSON pointer and a detail.
 package field
 
 import (

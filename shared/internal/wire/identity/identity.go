@@ -3,7 +3,7 @@
 //
 // A plain submission's id hashes exactly its canonical bytes, which start with
 // "{". Every other id hashes a domain and some fields, joined by NUL bytes.
-// Only a last field can hold a NUL itself, so no two inputs run together.
+// Only a last field can hold a NUL itself, so different inputs never join to the same bytes.
 package identity
 
 import (

@@ -15,7 +15,7 @@ type BatchItem struct {
 	Problem *task.Problem
 }
 
-// Batch reads a batch of submissions. A bad item hurts only itself, unless its
+// Batch reads a batch of submissions. A bad item does not fail the others, unless its
 // syntax is so broken that the items cannot be told apart.
 func Batch(body []byte) ([]BatchItem, error) {
 	if err := checkSize(body); err != nil {

@@ -28,8 +28,8 @@ func FanOut(body []byte) (*task.SubmitFanOut, error) {
 		envelope := field.Envelope{Execution: field.Execution{}.WithDefaults()}
 		fanOut := task.FanOut{Mode: task.All, MaxConcurrency: defaultConcurrency}
 		for name := range r.Object("tenant_id", "namespace", "queue", "program") {
-			if !readFanOutMember(r, name, &fanOut) {
-				envelope.ReadMember(r, name)
+			if !readFanOutField(r, name, &fanOut) {
+				envelope.ReadField(r, name)
 			}
 		}
 		fanOut.Queue = envelope.Queue
@@ -59,8 +59,8 @@ func Items(body []byte) ([]json.RawMessage, error) {
 	})
 }
 
-// CheckFanOut makes a value built in Go what FanOut would return, whatever the
-// size of its body would be. It does not write to the caller's items.
+// CheckFanOut checks and normalises a fan-out built in Go as FanOut does, but with
+// no limit on the body size. It does not write to the caller's items.
 func CheckFanOut(submission *task.SubmitFanOut) error {
 	envelope := field.Envelope{
 		TenantID:       submission.TenantID,
@@ -87,8 +87,8 @@ func readHandlerFanOut(r *canon.Reader) *task.FanOut {
 	for name := range r.Object("program") {
 		if name == "queue" {
 			fanOut.Queue = readName(r, name)
-		} else if !readFanOutMember(r, name, fanOut) {
-			execution.ReadMember(r, name)
+		} else if !readFanOutField(r, name, fanOut) {
+			execution.ReadField(r, name)
 		}
 	}
 	setExecution(fanOut, execution)
@@ -96,8 +96,8 @@ func readHandlerFanOut(r *canon.Reader) *task.FanOut {
 	return fanOut
 }
 
-// readFanOutMember reads a member that only fan-outs have, and reports whether name is one.
-func readFanOutMember(r *canon.Reader, name string, fanOut *task.FanOut) bool {
+// readFanOutField reads a field that only fan-outs have, and reports whether name is one.
+func readFanOutField(r *canon.Reader, name string, fanOut *task.FanOut) bool {
 	switch name {
 	case "items":
 		fanOut.Items = readItems(r)

@@ -10,7 +10,7 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-func fanOutWith(members string) string { return "{" + scope + program + "," + members + "}" }
+func fanOutWith(fields string) string { return "{" + scope + program + "," + fields + "}" }
 
 func constructedFanOut(items ...string) *task.SubmitFanOut {
 	return &task.SubmitFanOut{

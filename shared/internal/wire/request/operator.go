@@ -73,7 +73,7 @@ func Grant(body []byte) (task.Grant, error) {
 	})
 }
 
-// checkRole refuses a narrowing that the role would ignore.
+// checkRole refuses a restriction, such as a list of queues, that has no effect on the grant's role.
 func checkRole(grant task.Grant) error {
 	scoped := grant.Role == task.RoleClient || grant.Role == task.RoleReader
 	worker := grant.Role == task.RoleWorker

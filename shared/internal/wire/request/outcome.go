@@ -20,8 +20,8 @@ const (
 	maxSnoozeMS     = 366 * maxRetryAfterMS
 )
 
-// outcomeMembers lists what each kind of outcome may have besides its kind.
-var outcomeMembers = map[task.OutcomeKind][]string{
+// outcomeFields lists what each kind of outcome may have besides its kind.
+var outcomeFields = map[task.OutcomeKind][]string{
 	task.OutcomeSucceeded: {"result"},
 	task.OutcomeFailed:    {"error", "retryable", "retry_after_ms", "final", "checkpoint"},
 	task.OutcomeSnoozed:   {"delay_ms", "checkpoint"},
@@ -29,12 +29,12 @@ var outcomeMembers = map[task.OutcomeKind][]string{
 	task.OutcomeContinued: {"data"},
 }
 
-// CheckOutcome makes a value built in Go what Settle would return, whatever the
-// size of its body would be. It replaces fields, and writes to nothing that they
+// CheckOutcome checks and normalises an outcome built in Go as Settle does, but with
+// no limit on the body size. It replaces fields, and writes to nothing that they
 // point at. After an error the outcome is unchanged.
 func CheckOutcome(outcome *task.Outcome) error {
 	normal := *outcome
-	if err := finishOutcome(&normal, membersSet(outcome)); err != nil {
+	if err := finishOutcome(&normal, fieldsSet(outcome)); err != nil {
 		return problem(err)
 	}
 	err := cmp.Or(
@@ -75,20 +75,20 @@ func ErrorText(s string) string {
 }
 
 func readOutcome(r *canon.Reader) (outcome task.Outcome) {
-	var members []string
+	var fields []string
 	for name := range r.Object("kind") {
 		if name == "kind" {
 			outcome.Kind = task.OutcomeKind(r.Text())
 		} else {
-			members = append(members, name)
-			readOutcomeMember(r, name, &outcome)
+			fields = append(fields, name)
+			readOutcomeField(r, name, &outcome)
 		}
 	}
-	r.Check(finishOutcome(&outcome, members))
+	r.Check(finishOutcome(&outcome, fields))
 	return outcome
 }
 
-func readOutcomeMember(r *canon.Reader, name string, outcome *task.Outcome) {
+func readOutcomeField(r *canon.Reader, name string, outcome *task.Outcome) {
 	switch name {
 	case "result":
 		outcome.Result = r.Value(name, task.MaxDataBytes)
@@ -113,11 +113,11 @@ func readOutcomeMember(r *canon.Reader, name string, outcome *task.Outcome) {
 	}
 }
 
-// membersSet names the members that an outcome would have on the wire.
-func membersSet(outcome *task.Outcome) (members []string) {
+// fieldsSet names the fields that an outcome would have on the wire.
+func fieldsSet(outcome *task.Outcome) (fields []string) {
 	add := func(name string, set bool) {
 		if set {
-			members = append(members, name)
+			fields = append(fields, name)
 		}
 	}
 	add("result", len(outcome.Result) > 0)
@@ -129,16 +129,16 @@ func membersSet(outcome *task.Outcome) (members []string) {
 	add("fan_out", outcome.FanOut != nil)
 	add("checkpoint", len(outcome.Checkpoint) > 0)
 	add("data", len(outcome.Data) > 0)
-	return members
+	return fields
 }
 
 // finishOutcome checks all but the payloads and the fan-out, and fills in defaults.
-func finishOutcome(outcome *task.Outcome, members []string) error {
-	allowed, known := outcomeMembers[outcome.Kind]
+func finishOutcome(outcome *task.Outcome, fields []string) error {
+	allowed, known := outcomeFields[outcome.Kind]
 	if !known {
 		return canon.At("/kind", fmt.Errorf("kind must be succeeded, failed, snoozed, fan_out or continued, not %.64q", outcome.Kind))
 	}
-	for _, name := range members {
+	for _, name := range fields {
 		if !slices.Contains(allowed, name) {
 			return canon.At("/"+name, fmt.Errorf("an outcome of the kind %s has no %s", outcome.Kind, name))
 		}

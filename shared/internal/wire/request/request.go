@@ -30,7 +30,7 @@ func Time(s string) (time.Time, error) {
 }
 
 func parseTime(s string) (time.Time, error) {
-	// The years leave out the zero time, which means absent, and what cannot be written back.
+	// The range of years excludes the zero time, which means absent, and years that RFC 3339 cannot write.
 	const firstYear, lastYear = 1970, 9999
 	t, err := time.Parse(time.RFC3339, strings.ToUpper(s))
 	if err != nil {
@@ -89,7 +89,7 @@ func checkSize(body []byte) error {
 	return nil
 }
 
-// refusal is problem for an error that may be nil.
+// refusal turns an error into a *task.Problem. Nil stays nil.
 func refusal(err error) error {
 	if err == nil {
 		return nil

@@ -75,8 +75,8 @@ func errorOf[T any](read func([]byte) (T, error)) func([]byte) error {
 
 func TestEveryBodyGetsTheSameStrictReading(t *testing.T) {
 	for name, route := range map[string]struct {
-		read    func([]byte) error
-		members string // the last one takes the two million brackets
+		read   func([]byte) error
+		fields string // the last one takes the two million brackets
 	}{
 		"batch":     {errorOf(request.Batch), `"items":[]`},
 		"fan-out":   {errorOf(request.FanOut), scope + program + `,"items":[1]`},
@@ -88,7 +88,7 @@ func TestEveryBodyGetsTheSameStrictReading(t *testing.T) {
 		"grant":     {errorOf(request.Grant), `"role":"worker","queues":["q"]`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			body := "{" + route.members + "}"
+			body := "{" + route.fields + "}"
 			padded := body + strings.Repeat(" ", task.MaxBodyBytes-len(body))
 			if err := route.read([]byte(padded)); err != nil {
 				t.Errorf("a body of 2 MiB: %v", err)
@@ -96,9 +96,9 @@ func TestEveryBodyGetsTheSameStrictReading(t *testing.T) {
 			if err := route.read([]byte(padded + " ")); !errors.Is(err, task.ErrTooLarge) {
 				t.Errorf("one byte more: got %v, want too_large", err)
 			}
-			first, _, _ := strings.Cut(route.members[1:], `"`)
-			wantRefusal(t, route.read([]byte("{"+route.members+","+route.members+"}")), "/"+first, "duplicate key")
-			wantRefusal(t, route.read([]byte("{"+route.members+`,"extra":[]}`)), "/extra", "unknown field")
+			first, _, _ := strings.Cut(route.fields[1:], `"`)
+			wantRefusal(t, route.read([]byte("{"+route.fields+","+route.fields+"}")), "/"+first, "duplicate key")
+			wantRefusal(t, route.read([]byte("{"+route.fields+`,"extra":[]}`)), "/extra", "unknown field")
 			wantRefusal(t, route.read([]byte(body+"{}")), "", "trailing bytes")
 			wantRefusal(t, route.read(nil), "", "empty")
 

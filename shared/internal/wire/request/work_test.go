@@ -76,7 +76,7 @@ func constructedOutcome(body []byte) (outcome task.Outcome, err error) {
 	return outcome, err
 }
 
-func TestAnOutcomeHasOnlyTheMembersOfItsKindWithinTheirLimits(t *testing.T) {
+func TestAnOutcomeHasOnlyTheFieldsOfItsKindWithinTheirLimits(t *testing.T) {
 	verdicts := []verdict{
 		{`{"kind":"lost"}`, "/kind", "kind must be"},
 		{`{"kind":"succeeded","error":"x"}`, "/error", "has no error"},

@@ -29,7 +29,7 @@ func appendDecimal(dst []byte, value jsontext.Value, t process.DataType) ([]byte
 	return d.appendJSON(dst, t.Scale), nil
 }
 
-// parseDecimal never rounds.
+// parseDecimal reads a decimal, and refuses one that would have to be rounded.
 func parseDecimal(text string, t process.DataType) (decimal, error) {
 	unsigned, negative := strings.CutPrefix(text, "-")
 	whole, fraction, pointed := strings.Cut(unsigned, ".")

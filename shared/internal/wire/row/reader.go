@@ -38,7 +38,7 @@ func newSchema(title string, columns []process.Column) *schema {
 	return s
 }
 
-// find locates a member's column. Rows mostly follow the schema's order, so it tries guess first.
+// find locates a field's column. Rows mostly follow the schema's order, so it tries guess first.
 func (s *schema) find(quoted []byte, guess int) (int, error) {
 	if guess < len(s.columns) && bytes.Equal(quoted, s.columns[guess].quoted) {
 		return guess, nil
@@ -87,7 +87,7 @@ func (r *reader) read(s *schema, src []byte) error {
 		return task.ErrInvalidInput.Problemf("must be a JSON object with the columns of the %s", s.title)
 	}
 	for position := 0; r.decoder.PeekKind() != '}'; position++ {
-		if position, err = r.readMember(s, position); err != nil {
+		if position, err = r.readField(s, position); err != nil {
 			return err
 		}
 	}
@@ -100,7 +100,7 @@ func (r *reader) read(s *schema, src []byte) error {
 	return r.fillAbsent(s)
 }
 
-func (r *reader) readMember(s *schema, guess int) (position int, err error) {
+func (r *reader) readField(s *schema, guess int) (position int, err error) {
 	name, err := r.decoder.ReadValue()
 	if err != nil {
 		return 0, r.malformed(err)

@@ -1,4 +1,4 @@
-// Package machinetest holds a naive second implementation of package step, and a
+// Package machinetest holds a naive second implementation of package machine, and a
 // function and batches on which to compare the two.
 package machinetest
 
