@@ -11,6 +11,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unsafe"
 
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
@@ -127,6 +128,34 @@ func TestASlowReadDoesNotProlongARevokedToken(t *testing.T) {
 		time.Sleep(cacheLife - readTimeout/2)
 		f.want(token.Secret, task.ErrUnauthenticated)
 	})
+}
+
+// stopMonotonic returns now with the monotonic reading of an earlier time, which is what
+// a process may see after a freeze. Package time has no way to make such a value.
+func stopMonotonic(now, earlier time.Time) time.Time {
+	type layout struct {
+		wall      uint64
+		monotonic int64
+	}
+	(*layout)(unsafe.Pointer(&now)).monotonic = (*layout)(unsafe.Pointer(&earlier)).monotonic
+	return now
+}
+
+func TestACachedTokenIsReadAgainAfterAFreezeThatStoppedTheMonotonicClock(t *testing.T) {
+	start := time.Now()
+	now, reads := start, 0
+	c := newCache(func() time.Time { return now }, func(context.Context, string) (*storedToken, error) {
+		reads++
+		return &storedToken{}, nil
+	})
+	for _, now = range []time.Time{start, start, stopMonotonic(start.Add(time.Hour), start)} {
+		if _, err := c.get(t.Context(), "id"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if now.Sub(start) != 0 || reads != 2 {
+		t.Errorf("after %v by the monotonic clock, the token was read %d times, want twice", now.Sub(start), reads)
+	}
 }
 
 func TestJunkCostsAtMostOneReadAndEvictsNoRealToken(t *testing.T) {

@@ -9,12 +9,12 @@ import (
 )
 
 const (
-	// cacheLife, plus the 20 seconds for which a request may be held, keeps a
-	// revocation's effect within a minute.
+	// cacheLife is how long a token is trusted after it was read. A request may be held for 20 seconds
+	// more, so a revoked token stops working within a minute.
 	cacheLife = 30 * time.Second
 	// cacheEntries bounds each of the two caches.
 	cacheEntries = 4096
-	// readTimeout bounds a read that several requests share, and so none may cancel.
+	// readTimeout bounds the read of a token. Several requests share the read, so it does not end with any one of them.
 	readTimeout = 10 * time.Second
 )
 
@@ -22,7 +22,7 @@ const (
 type cache struct {
 	now  func() time.Time
 	read func(ctx context.Context, id string) (*storedToken, error)
-	// Unknown ids are kept apart, so that junk cannot evict real tokens.
+	// Unknown ids are kept apart, so that requests with made-up tokens cannot evict real tokens.
 	known, unknown *lru.Cache[string, cached]
 	reads          singleflight.Group
 }
@@ -64,8 +64,9 @@ func (c *cache) fill(ctx context.Context, id string) (*storedToken, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
 	defer cancel()
-	// The age counts from before the read, since a slow reply is already old.
-	readAt := c.now()
+	// The age counts from before the read, since a slow reply is already old. Round(0) makes it count by the wall
+	// clock: the monotonic one may stand still while Lambda freezes the process, and keep a revoked token valid.
+	readAt := c.now().Round(0)
 	found, err := c.read(ctx, id)
 	switch {
 	case err != nil:
