@@ -15,15 +15,15 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// maxIdleBodyBytes is read of a body that a route does not take: room for a spaced-out {}.
-const maxIdleBodyBytes = 64
+// maxUnusedBodyBytes is how much is read of a body on a route that takes none: enough for {} with spaces.
+const maxUnusedBodyBytes = 64
 
 // call is a request that has passed the checks of its route.
 type call struct {
 	ctx     context.Context
 	request *http.Request
 	grant   task.Grant
-	// id is the path's {id}, spelled as an id.
+	// id is the path's {id}, already checked to be a lower-case UUID.
 	id             string
 	query          url.Values
 	idempotencyKey string
@@ -44,7 +44,7 @@ func (c *call) read(r *route) error {
 	if r.body {
 		return c.readBody(task.MaxBodyBytes)
 	}
-	if err := c.readBody(maxIdleBodyBytes); err != nil || len(c.body) > 0 && !isEmptyObject(c.body) {
+	if err := c.readBody(maxUnusedBodyBytes); err != nil || len(c.body) > 0 && !isEmptyObject(c.body) {
 		return task.ErrInvalidInput.Problemf("this route takes no body")
 	}
 	return nil
@@ -77,11 +77,23 @@ func (c *call) readIdempotencyKey(honoured bool) error {
 		return nil
 	case !honoured:
 		return task.ErrInvalidInput.Problemf("this route would ignore an Idempotency-Key header, so it refuses one")
-	case len(keys) > 1:
-		return task.ErrInvalidInput.Problemf("the Idempotency-Key header is given %d times", len(keys))
+	case len(keys) > 1 || isRepeated(keys[0]):
+		return task.ErrInvalidInput.Problemf("the Idempotency-Key header is given more than once, or is one key repeated with commas")
 	}
 	c.idempotencyKey = keys[0]
 	return inputError("the Idempotency-Key header", request.CheckIdempotencyKey(c.idempotencyKey))
+}
+
+// isRepeated reports a header value such as "k,k". API Gateway joins a repeated header with commas, and the
+// joined text would be a new key, so the work would run twice. Other commas may be part of a real key.
+func isRepeated(value string) bool {
+	parts := strings.Split(strings.ReplaceAll(value, ", ", ","), ",")
+	for size := 1; size <= len(parts)/2; size++ {
+		if len(parts)%size == 0 && slices.Equal(parts[size:], parts[:len(parts)-size]) {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *call) readBody(maxBytes int64) error {

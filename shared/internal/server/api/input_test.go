@@ -151,9 +151,10 @@ func TestABadParameterIsRefusedByName(t *testing.T) {
 	} {
 		s.get(path).wantProblem(task.ErrInvalidInput, cause)
 	}
-	for _, keys := range [][]string{{""}, {"a", "b"}, {"clé"}, {strings.Repeat("k", 256)}} {
+	for _, keys := range [][]string{{""}, {"a", "b"}, {"k,k"}, {"k, k, k"}, {"a,b,a,b"}, {"clé"}, {strings.Repeat("k", 256)}} {
 		s.with("Idempotency-Key", keys...).post("/v1/tasks", submission("2")).wantProblem(task.ErrInvalidInput, "Idempotency-Key")
 	}
+	s.with("Idempotency-Key", "Smith, Jo,Smith").submit(submission("3"))
 	s.get(strings.ToUpper(one)).wantProblem(task.ErrNotFound, "no route")
 	s.get("/v1/tasks/1042").wantProblem(task.ErrNotFound, "UUID")
 }
