@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -22,69 +23,88 @@ const (
 	envRetention = "ERRAND_RETENTION_SECONDS"
 	envSQSPrefix = "ERRAND_SQS_PREFIX"
 	envQueues    = "ERRAND_QUEUES"
+
+	// The rest are optional.
+	envFormat       = "ERRAND_FORMAT"
+	envTracePercent = "ERRAND_TRACE_PERCENT"
+	// envMoreQueues is BUCKET/KEY of a document like ERRAND_QUEUES, for the queues that do not fit the
+	// environment. Each SQS name in it lacks the prefix envMorePrefix, which is known only at deployment.
+	envMoreQueues = "ERRAND_MORE_QUEUES"
+	envMorePrefix = "ERRAND_MORE_QUEUES_PREFIX"
 )
 
-// queueSetting is one member of ERRAND_QUEUES. Members that a newer release adds are ignored.
+// queueSetting describes one queue in ERRAND_QUEUES. Fields that a newer release adds are ignored.
 type queueSetting struct {
 	SQS          string `json:"sqs"`
-	DLQ          string `json:"dlq"`
 	WindowMS     uint32 `json:"window_ms"`
 	MaxTimeoutMS uint32 `json:"max_timeout_ms"`
 }
 
-// FromEnv returns the deployment that the environment describes. It makes no call.
+// FromEnv returns the deployment that the environment describes. Its only call
+// is to read the document of queues, if the deployment has one.
 func FromEnv(ctx context.Context) (durable.Config, error) {
-	config, resources, err := readEnv()
-	if err != nil {
+	config := durable.Config{Queues: map[string]durable.Queue{}, Log: NewLog()}
+	resources := Resources{Table: TableName(), Bucket: os.Getenv(envBucket), Queues: map[string]string{}}
+	for _, name := range []string{envTable, envBucket, envRetention, envSQSPrefix, envQueues} {
+		if os.Getenv(name) == "" {
+			return config, fmt.Errorf("%s is not set; Errand's CDK construct gives its value", name)
+		}
+	}
+	seconds, retentionErr := numberFromEnv(envRetention, math.MaxInt64/int(time.Second))
+	format, formatErr := numberFromEnv(envFormat, durable.NewestFormat)
+	percent, percentErr := numberFromEnv(envTracePercent, 100)
+	base, baseErr := LoadAWS(ctx)
+	queuesErr := addQueues(config.Queues, resources.Queues, envQueues, []byte(os.Getenv(envQueues)), "")
+	if err := errors.Join(retentionErr, formatErr, percentErr, baseErr, queuesErr); err != nil {
 		return config, err
 	}
-	base, err := LoadAWS(ctx)
-	if err != nil {
-		return config, err
+	if bucket, key, _ := strings.Cut(os.Getenv(envMoreQueues), "/"); bucket != "" {
+		document, err := Open(base, Resources{Bucket: bucket}).Blobs.Get(ctx, key)
+		if err != nil {
+			return config, fmt.Errorf("%s: read %s/%s: %w", envMoreQueues, bucket, key, err)
+		}
+		if err := addQueues(config.Queues, resources.Queues, envMoreQueues, document, os.Getenv(envMorePrefix)); err != nil {
+			return config, err
+		}
 	}
-	config.Ports, config.Log, config.Tracer = Open(base, resources), NewLog(), HeaderTracer{}
+	config.Retention, config.Format = time.Duration(seconds)*time.Second, format
+	config.Ports, config.Tracer = Open(base, resources), Sampler{Percent: percent}
 	return config, nil
 }
 
 // TableName is the deployment's table, which also names its metrics.
 func TableName() string { return os.Getenv(envTable) }
 
-func readEnv() (config durable.Config, resources Resources, err error) {
-	for _, name := range []string{envTable, envBucket, envRetention, envSQSPrefix, envQueues} {
-		if os.Getenv(name) == "" {
-			return config, resources, fmt.Errorf("%s is not set; Errand's CDK construct gives its value", name)
-		}
+// numberFromEnv reads a number from 1 to most. A variable that is not set gives 0.
+func numberFromEnv(name string, most int) (int, error) {
+	text := os.Getenv(name)
+	number, err := strconv.Atoi(text)
+	if text != "" && (err != nil || number < 1 || number > most) {
+		return 0, fmt.Errorf("%s is %q, and this release takes a whole number from 1 to %d", name, text, most)
 	}
-	seconds, err := strconv.ParseInt(os.Getenv(envRetention), 10, 64)
-	if err != nil || seconds < 1 || seconds > math.MaxInt64/int64(time.Second) {
-		return config, resources, fmt.Errorf("%s is %q, not a positive number of seconds", envRetention, os.Getenv(envRetention))
-	}
-	var settings map[string]queueSetting
-	if err := json.Unmarshal([]byte(os.Getenv(envQueues)), &settings); err != nil {
-		return config, resources, fmt.Errorf("%s: %w", envQueues, err)
-	}
-	if len(settings) == 0 {
-		return config, resources, fmt.Errorf("%s declares no queue", envQueues)
-	}
+	return number, nil
+}
 
-	config = durable.Config{Retention: time.Duration(seconds) * time.Second, Queues: map[string]durable.Queue{}}
-	resources = Resources{Table: TableName(), Bucket: os.Getenv(envBucket), Queues: map[string]QueueURLs{}}
-	prefix := strings.TrimSuffix(os.Getenv(envSQSPrefix), "/") + "/"
-	for name, setting := range settings {
-		if setting.SQS == "" {
-			return config, resources, fmt.Errorf(`%s: the queue %q has no "sqs" name`, envQueues, name)
+// addQueues adds the queues of a JSON document to settings and urls. source names the document in errors.
+func addQueues(settings map[string]durable.Queue, urls map[string]string, source string, document []byte, prefix string) error {
+	var declared map[string]queueSetting
+	if err := json.Unmarshal(document, &declared); err != nil {
+		return fmt.Errorf("%s: %w", source, err)
+	}
+	if len(declared) == 0 {
+		return fmt.Errorf("%s declares no queue", source)
+	}
+	for name, queue := range declared {
+		if queue.SQS == "" {
+			return fmt.Errorf(`%s: the queue %q has no "sqs" name`, source, name)
 		}
-		urls := QueueURLs{Messages: prefix + setting.SQS}
-		if setting.DLQ != "" {
-			urls.DeadLetters = prefix + setting.DLQ
-		}
-		resources.Queues[name] = urls
-		config.Queues[name] = durable.Queue{
-			HeartbeatWindow:   time.Duration(setting.WindowMS) * time.Millisecond,
-			MaxAttemptTimeout: time.Duration(setting.MaxTimeoutMS) * time.Millisecond,
+		urls[name] = strings.TrimSuffix(os.Getenv(envSQSPrefix), "/") + "/" + prefix + queue.SQS
+		settings[name] = durable.Queue{
+			HeartbeatWindow:   time.Duration(queue.WindowMS) * time.Millisecond,
+			MaxAttemptTimeout: time.Duration(queue.MaxTimeoutMS) * time.Millisecond,
 		}
 	}
-	return config, resources, nil
+	return nil
 }
 
 // NewLog writes JSON lines to standard error. Lambda filters them by level only if they have a "timestamp".

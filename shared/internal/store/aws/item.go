@@ -18,8 +18,8 @@ const (
 	ttlName      = "x"
 )
 
-// damaged stands in for a missing revision, so that such an item reads as a
-// record that cannot be decoded, and neither as no record nor as a failed page.
+// damaged is the revision given to an item that has none. Such an item then reads as one record that
+// cannot be decoded: it is not taken for missing, and it does not fail the other items of its page.
 const damaged port.Revision = "?"
 
 // KeySchema names the key attributes of the table, or of the index called Index.

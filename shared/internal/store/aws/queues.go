@@ -7,11 +7,13 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/errand/errand/shared/internal/store/port"
@@ -19,21 +21,21 @@ import (
 
 const (
 	traceAttribute = types.MessageSystemAttributeNameAWSTraceHeader
-	// visibility only has to cover a claim. A queue's own is sized for its Lambda worker, and can be hours.
+	// visibility is how long SQS hides a received message: enough to claim its work. The queue's own setting suits its Lambda worker.
 	visibility = time.Minute
 )
 
 type queues struct {
 	client, receiver *sqs.Client
-	urls             map[string]QueueURLs
+	urls             map[string]string
 }
 
 func (q *queues) url(queue string) (*string, error) {
-	urls, declared := q.urls[queue]
+	url, declared := q.urls[queue]
 	if !declared {
 		return nil, fmt.Errorf("%w: the queue %q is not in %s", port.ErrRefused, queue, envQueues)
 	}
-	return &urls.Messages, nil
+	return &url, nil
 }
 
 func wholeSeconds(d time.Duration) int32 { return int32((d + time.Second - 1) / time.Second) }
@@ -82,22 +84,10 @@ func (q *queues) Depths(ctx context.Context) ([]port.Depth, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelRequests)
 	for i, name := range slices.Sorted(maps.Keys(q.urls)) {
-		depth, urls := &depths[i], q.urls[name]
-		depth.Queue = name
-		group.Go(func() error {
-			return q.count(ctx, urls.Messages, map[types.QueueAttributeName]*int64{
-				types.QueueAttributeNameApproximateNumberOfMessages:           &depth.Ready,
-				types.QueueAttributeNameApproximateNumberOfMessagesDelayed:    &depth.Delayed,
-				types.QueueAttributeNameApproximateNumberOfMessagesNotVisible: &depth.InFlight,
-			})
+		group.Go(func() (err error) {
+			depths[i], err = q.depth(ctx, name)
+			return err
 		})
-		if urls.DeadLetters != "" {
-			group.Go(func() error {
-				return q.count(ctx, urls.DeadLetters, map[types.QueueAttributeName]*int64{
-					types.QueueAttributeNameApproximateNumberOfMessages: &depth.DeadLetters,
-				})
-			})
-		}
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -105,16 +95,39 @@ func (q *queues) Depths(ctx context.Context) ([]port.Depth, error) {
 	return depths, nil
 }
 
-func (q *queues) count(ctx context.Context, url string, into map[types.QueueAttributeName]*int64) error {
-	names := slices.Sorted(maps.Keys(into))
+// depth counts the messages of a queue, and of the dead-letter queue that its redrive policy names.
+func (q *queues) depth(ctx context.Context, name string) (port.Depth, error) {
+	depth, url := port.Depth{Queue: name}, q.urls[name]
+	deadLetters, err := q.count(ctx, url, map[types.QueueAttributeName]*int64{
+		types.QueueAttributeNameApproximateNumberOfMessages:           &depth.Ready,
+		types.QueueAttributeNameApproximateNumberOfMessagesDelayed:    &depth.Delayed,
+		types.QueueAttributeNameApproximateNumberOfMessagesNotVisible: &depth.InFlight,
+	})
+	if err == nil && deadLetters != "" {
+		_, err = q.count(ctx, url[:strings.LastIndex(url, "/")+1]+deadLetters, map[types.QueueAttributeName]*int64{
+			types.QueueAttributeNameApproximateNumberOfMessages: &depth.DeadLetters,
+		})
+	}
+	return depth, err
+}
+
+// count reads attributes of an SQS queue into numbers. It returns the name of its dead-letter queue, or "" if it has none.
+func (q *queues) count(ctx context.Context, url string, into map[types.QueueAttributeName]*int64) (deadLetters string, err error) {
+	names := append(slices.Sorted(maps.Keys(into)), types.QueueAttributeNameRedrivePolicy)
 	reply, err := q.client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: names})
 	if err != nil {
-		return portError(err)
+		return "", portError(err)
 	}
 	for name, count := range into {
 		if *count, err = strconv.ParseInt(reply.Attributes[string(name)], 10, 64); err != nil {
-			return fmt.Errorf("%s of %s: %w", name, url, err)
+			return "", fmt.Errorf("%s of %s: %w", name, url, err)
 		}
 	}
-	return nil
+	var policy struct {
+		ARN string `json:"deadLetterTargetArn"`
+	}
+	if text := reply.Attributes[string(types.QueueAttributeNameRedrivePolicy)]; text != "" {
+		err = json.Unmarshal([]byte(text), &policy)
+	}
+	return policy.ARN[strings.LastIndex(policy.ARN, ":")+1:], err
 }

@@ -3,12 +3,14 @@ package aws_test
 import (
 	"crypto/md5"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/errand/errand/shared/internal/store/aws"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
 	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/testing/mototest"
 )
@@ -123,9 +125,12 @@ func TestAnOldReceiptIsNoErrorButAMissingQueueIs(t *testing.T) {
 
 func TestDeadLettersAreCountedWithTheirQueue(t *testing.T) {
 	d := mototest.New(t)
-	urls := aws.QueueURLs{Messages: d.Queues["default"].Messages, DeadLetters: d.Queues["other"].Messages}
+	policy := `{"maxReceiveCount":10,"deadLetterTargetArn":"arn:aws:sqs:us-east-1:123456789012:` + path.Base(d.Queues["other"]) + `"}`
+	must(t, errorOf(sqs.NewFromConfig(d.AWS).SetQueueAttributes(t.Context(), &sqs.SetQueueAttributesInput{
+		QueueUrl: new(d.Queues["default"]), Attributes: map[string]string{"RedrivePolicy": policy},
+	})))
 	must(t, d.Ports().Queues.Send(t.Context(), "other", messages("dead")...))
-	d.Queues = map[string]aws.QueueURLs{"q": urls}
+	d.Queues = map[string]string{"q": d.Queues["default"]}
 	if got, err := d.Ports().Queues.Depths(t.Context()); !slices.Equal(got, []port.Depth{{Queue: "q", DeadLetters: 1}}) {
 		t.Errorf("depths %+v and error %v", got, err)
 	}

@@ -1,10 +1,8 @@
 package aws
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -15,23 +13,23 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/smithy-go"
 
+	"github.com/errand/errand/shared/internal/backoff"
 	"github.com/errand/errand/shared/internal/store/port"
 )
 
-// A call sleeps for less than a second in all. The SDK's own pauses could outlast a lease.
-const (
-	maxAttempts = 5
-	firstPause  = 50 * time.Millisecond
-)
+// A call is tried five times and sleeps for less than a second in all. The SDK's own delays could outlast a lease.
+const maxAttempts = 5
+
+var retryDelay = backoff.Policy{First: 50 * time.Millisecond, Max: 400 * time.Millisecond}
 
 func newRetryer() aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.MaxAttempts = maxAttempts
-		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return pauseAfter(attempt), nil })
-		// The quota is shared by the process, so a throttled sweep would take the beats' retries.
+		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return retryDelay.Jittered(attempt), nil })
+		// The SDK's budget of retries is shared by all callers, so a throttled sweep would leave none for heartbeats.
 		o.RateLimiter = ratelimit.None
 		o.Retryables = append(o.Retryables, retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
-			if turnedAway(err) {
+			if isBusy(err) {
 				return aws.TrueTernary
 			}
 			return aws.UnknownTernary
@@ -39,22 +37,8 @@ func newRetryer() aws.Retryer {
 	})
 }
 
-func pauseAfter(attempt int) time.Duration {
-	return rand.N(firstPause << (min(max(attempt, 1), maxAttempts-1) - 1))
-}
-
-// pause is for what the SDK does not retry: the unfinished part of a batch.
-func pause(ctx context.Context, attempt int) error {
-	select {
-	case <-time.After(pauseAfter(attempt)):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// turnedAway reports a request that changed nothing and may succeed later.
-func turnedAway(err error) bool {
+// isBusy reports that AWS refused a request for lack of capacity: it changed nothing, and may succeed later.
+func isBusy(err error) bool {
 	if cancelled, ok := errors.AsType[*types.TransactionCanceledException](err); ok {
 		codes := reasonCodes(cancelled)
 		return !slices.Contains(codes, reasonConditionFailed) && slices.ContainsFunc(codes, isBusyCode)
@@ -66,7 +50,7 @@ func isBusyCode(code string) bool {
 	switch code {
 	case "TransactionConflictException", "TransactionConflict", "ThrottlingError", "ProvisionedThroughputExceeded", "KmsThrottled":
 		return true
-	case "TransactionInProgressException": // An earlier request for this transaction may yet land.
+	case "TransactionInProgressException": // An earlier request for this transaction may still be applied.
 		return false
 	}
 	_, throttled := retry.DefaultThrottleErrorCodes[code]
@@ -80,30 +64,30 @@ func errorCode(err error) string {
 	return ""
 }
 
-// portError gives an error of the SDK its meaning in the ports.
+// portError marks an error of the SDK as port.ErrThrottled if AWS was only busy.
 func portError(err error) error {
-	if turnedAway(err) {
+	if isBusy(err) {
 		return fmt.Errorf("%w: %w", port.ErrThrottled, err)
 	}
 	return err
 }
 
-// writeWatch follows the requests of one write. The SDK reports only the last,
-// and a throttle there must not hide that an earlier one may have landed.
+// writeWatch sees the error of each try of one write. The SDK reports only the last error. If that is a throttle,
+// callers would take it that nothing was written, though an earlier try that timed out may have been.
 type writeWatch struct {
 	aws.Retryer
-	mayHaveLanded bool
+	mayBeWritten bool
 }
 
 func (w *writeWatch) attach(o *dynamodb.Options) { w.Retryer, o.Retryer = o.Retryer, w }
 
 func (w *writeWatch) RetryDelay(attempt int, err error) (time.Duration, error) {
-	w.mayHaveLanded = w.mayHaveLanded || !turnedAway(err)
+	w.mayBeWritten = w.mayBeWritten || !isBusy(err)
 	return w.Retryer.RetryDelay(attempt, err)
 }
 
 func (w *writeWatch) portError(err error) error {
-	if w.mayHaveLanded {
+	if w.mayBeWritten {
 		return err
 	}
 	return portError(err)

@@ -56,7 +56,7 @@ func openWith(client sdk.HTTPClient) port.Ports {
 		Region: "us-east-1", BaseEndpoint: new("http://127.0.0.1:0"), HTTPClient: client,
 		Credentials: credentials.NewStaticCredentialsProvider("testing", "testing", ""),
 	}
-	queues := map[string]aws.QueueURLs{"q": {Messages: "http://127.0.0.1:0/1/q"}}
+	queues := map[string]string{"q": "http://127.0.0.1:0/1/q"}
 	return aws.Open(config, aws.Resources{Table: "table", Bucket: "bucket", Queues: queues})
 }
 

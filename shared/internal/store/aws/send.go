@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/errand/errand/shared/internal/backoff"
 	"github.com/errand/errand/shared/internal/store/port"
 )
 
@@ -78,20 +79,20 @@ func (q *queues) sendBatch(ctx context.Context, url *string, batch []batchEntry)
 		if len(batch) == 0 {
 			return nil
 		}
-		if attempt == maxAttempts || len(reply.Failed) > 0 && !slices.ContainsFunc(reply.Failed, mayPassLater) {
+		if attempt == maxAttempts || len(reply.Failed) > 0 && !slices.ContainsFunc(reply.Failed, isRetryable) {
 			return unsent(len(batch), reply.Failed)
 		}
-		if err := pause(ctx, attempt); err != nil {
+		if err := backoff.Sleep(ctx, retryDelay.Jittered(attempt)); err != nil {
 			return err
 		}
 	}
 }
 
-func mayPassLater(failure types.BatchResultErrorEntry) bool {
+func isRetryable(failure types.BatchResultErrorEntry) bool {
 	return !failure.SenderFault || isBusyCode(aws.ToString(failure.Code))
 }
 
-// unsent names a code but not SQS's message, which may quote the body.
+// unsent is the error for messages that SQS did not take. It leaves out SQS's own text, which may quote a payload.
 func unsent(count int, failures []types.BatchResultErrorEntry) error {
 	code := "no reason given"
 	if len(failures) > 0 {

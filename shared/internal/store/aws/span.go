@@ -50,7 +50,7 @@ func (s *store) query(ctx context.Context, keys KeySchema, span port.Span) ([]it
 	}
 }
 
-// queryInput also returns how many items outside the span may lead the first page.
+// queryInput builds the query for a span. spare is how many extra items to ask for, since BETWEEN includes the bounds and a span does not.
 func (s *store) queryInput(keys KeySchema, span port.Span) (input *dynamodb.QueryInput, spare int) {
 	condition, values := keys.Partition+" = :p", item{":p": text(span.Partition)}
 	switch {

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/errand/errand/shared/internal/backoff"
 	"github.com/errand/errand/shared/internal/store/port"
 )
 
@@ -49,15 +50,15 @@ func (s *store) GetMany(ctx context.Context, keys []port.Key) ([]port.Record, er
 	return records, nil
 }
 
-// getBatch asks again for unprocessed keys, which would otherwise pass for
-// missing records. It gives up only when requests keep bringing nothing.
+// getBatch reads up to 100 keys. It asks again for those that DynamoDB leaves unprocessed, which
+// would otherwise look like missing records, and gives up only after several replies with no progress.
 func (s *store) getBatch(ctx context.Context, keys []port.Key) (map[port.Key]item, error) {
 	pending := make([]item, len(keys))
 	for i, key := range keys {
 		pending[i] = keyItem(key)
 	}
 	found := make(map[port.Key]item, len(keys))
-	for fruitless := 0; ; {
+	for emptyReplies := 0; ; {
 		reply, err := s.client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{
 			RequestItems: map[string]types.KeysAndAttributes{s.table: {Keys: pending, ConsistentRead: new(true)}},
 		})
@@ -72,12 +73,12 @@ func (s *store) getBatch(ctx context.Context, keys []port.Key) (map[port.Key]ite
 			return found, nil
 		}
 		if len(left) >= len(pending) {
-			fruitless++
+			emptyReplies++
 		}
-		if fruitless == maxAttempts {
+		if emptyReplies == maxAttempts {
 			return nil, fmt.Errorf("%w: DynamoDB keeps leaving %d keys of a batch unread", port.ErrThrottled, len(left))
 		}
-		if err := pause(ctx, fruitless); err != nil {
+		if err := backoff.Sleep(ctx, retryDelay.Jittered(emptyReplies)); err != nil {
 			return nil, err
 		}
 		pending = left

@@ -2,7 +2,10 @@ package aws
 
 import (
 	"context"
+	"fmt"
+	"math/rand/v2"
 	"regexp"
+	"time"
 
 	"github.com/errand/errand/shared/internal/store/port"
 )
@@ -16,14 +19,21 @@ var (
 	sampledField = regexp.MustCompile(`(?:^|;) *Sampled=1(?:;|$)`)
 )
 
-// HeaderTracer passes on the trace of a Lambda invocation and opens no span,
-// which is all that the api and the sweeper need. Package tracing has the rest.
-type HeaderTracer struct{ port.NoTracer }
+// Sampler chooses the submissions that are traced. It only makes trace headers; workers record the segments, in package tracing.
+// Lambda's own sampling takes the first request of every second, which at low rates is every one, and X-Ray bills for each.
+type Sampler struct {
+	port.NoTracer
+	// Percent is the share of submissions that start a trace.
+	Percent int
+}
 
-// Header implements port.Tracer.
-func (HeaderTracer) Header(ctx context.Context) string {
-	header, _ := ctx.Value(lambdaTraceKey).(string)
-	return SampledHeader(header)
+// Header implements port.Tracer. An invocation that is already traced passes its own trace on.
+func (s Sampler) Header(ctx context.Context) string {
+	invocation, _ := ctx.Value(lambdaTraceKey).(string)
+	if header := SampledHeader(invocation); header != "" || rand.N(100) >= s.Percent {
+		return header
+	}
+	return fmt.Sprintf("Root=1-%08x-%08x%016x;Sampled=1", time.Now().Unix(), rand.Uint32(), rand.Uint64())
 }
 
 // SampledHeader keeps only the well-formed ids of an X-Ray header, since SQS

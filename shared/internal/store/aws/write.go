@@ -15,13 +15,13 @@ import (
 const (
 	isAbsent   = "attribute_not_exists(pk)"
 	isRevision = revisionName + " = :r"
-	// returnCurrent is free, and saves the read after a conflict.
+	// returnCurrent makes a failed condition return the stored item. That is free, and saves the read after a conflict.
 	returnCurrent = types.ReturnValuesOnConditionCheckFailureAllOld
 
 	reasonConditionFailed = "ConditionalCheckFailed"
 )
 
-func expecting(revision port.Revision) (condition string, values item) {
+func conditionFor(revision port.Revision) (condition string, values item) {
 	if revision == port.Absent {
 		return isAbsent, nil
 	}
@@ -29,7 +29,7 @@ func expecting(revision port.Revision) (condition string, values item) {
 }
 
 func (s *store) Put(ctx context.Context, write port.Write) error {
-	condition, values := expecting(write.Expect)
+	condition, values := conditionFor(write.Expect)
 	var watch writeWatch
 	_, err := s.client.PutItem(ctx, &dynamodb.PutItemInput{
 		TableName: &s.table, Item: itemOf(write.Record),
@@ -39,7 +39,7 @@ func (s *store) Put(ctx context.Context, write port.Write) error {
 }
 
 func (s *store) Delete(ctx context.Context, key port.Key, expect port.Revision) error {
-	condition, values := expecting(expect)
+	condition, values := conditionFor(expect)
 	if expect != port.Absent {
 		condition += " OR " + isAbsent
 	}
@@ -61,7 +61,7 @@ func asConflict(key port.Key, err error) error {
 func (s *store) Transact(ctx context.Context, writes []port.Write) error {
 	puts := make([]types.TransactWriteItem, len(writes))
 	for i, write := range writes {
-		condition, values := expecting(write.Expect)
+		condition, values := conditionFor(write.Expect)
 		puts[i].Put = &types.Put{
 			TableName: &s.table, Item: itemOf(write.Record),
 			ConditionExpression: &condition, ExpressionAttributeValues: values, ReturnValuesOnConditionCheckFailure: returnCurrent,

@@ -70,7 +70,7 @@ func Create(ctx context.Context) (*Deployment, error) {
 			Credentials:  credentials.NewStaticCredentialsProvider("testing", "testing", ""),
 			HTTPClient:   wholeBodies{awshttp.NewBuildableClient()},
 		},
-		Resources: aws.Resources{Table: name, Bucket: name, Queues: map[string]aws.QueueURLs{}},
+		Resources: aws.Resources{Table: name, Bucket: name, Queues: map[string]string{}},
 	}
 	_, err := dynamodb.NewFromConfig(d.AWS).CreateTable(ctx, tableDefinition(name))
 	// The name is new, so a table that has it comes from a request that the SDK sent twice.
@@ -85,7 +85,7 @@ func Create(ctx context.Context) (*Deployment, error) {
 		if err != nil {
 			return nil, err
 		}
-		d.Queues[queue] = aws.QueueURLs{Messages: *created.QueueUrl}
+		d.Queues[queue] = *created.QueueUrl
 	}
 	return d, nil
 }
@@ -132,10 +132,10 @@ func tableDefinition(name string) *dynamodb.CreateTableInput {
 // Ports returns the AWS adapters.
 func (d *Deployment) Ports() port.Ports { return aws.Open(d.AWS, d.Resources) }
 
-// Setenv describes the deployment to cloud.FromEnv for the rest of a test, with
+// Setenv describes the deployment to aws.FromEnv for the rest of a test, with
 // a heartbeat window of 30 seconds and a day's retention.
 func (d *Deployment) Setenv(t testing.TB) {
-	prefix, first := path.Split(d.Queues["default"].Messages)
+	prefix, first := path.Split(d.Queues["default"])
 	t.Setenv("AWS_ENDPOINT_URL", *d.AWS.BaseEndpoint)
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	t.Setenv("ERRAND_TABLE", d.Table)
@@ -143,5 +143,5 @@ func (d *Deployment) Setenv(t testing.TB) {
 	t.Setenv("ERRAND_RETENTION_SECONDS", "86400")
 	t.Setenv("ERRAND_SQS_PREFIX", prefix)
 	t.Setenv("ERRAND_QUEUES", fmt.Sprintf(`{"default":{"sqs":%q,"window_ms":30000},"other":{"sqs":%q,"window_ms":30000}}`,
-		first, path.Base(d.Queues["other"].Messages)))
+		first, path.Base(d.Queues["other"])))
 }

@@ -17,16 +17,17 @@ import (
 // notInName matches what X-Ray does not take in a segment's name.
 var notInName = regexp.MustCompile(`[^\pL\pN _.:/%&#=+\\@-]`)
 
-// Tracer implements port.Tracer. It follows the sampling decision that Lambda
-// made for the submission, so it never asks the daemon for rules.
+// Tracer implements port.Tracer. It follows the sampling decision that was
+// made at the submission, so it never asks the daemon for rules.
 type Tracer struct{}
 
-// Header implements port.Tracer.
+// Header implements port.Tracer. It ignores the trace of the Lambda invocation: if each message passed that on
+// to the next, a pipeline that was sampled once would be traced, and billed, for ever.
 func (Tracer) Header(ctx context.Context) string {
 	if segment := xray.GetSegment(ctx); segment != nil {
 		return aws.SampledHeader(segment.DownstreamHeader().String())
 	}
-	return aws.HeaderTracer{}.Header(ctx)
+	return ""
 }
 
 // Continue implements port.Tracer. A handler's own X-Ray subsegments join the span.

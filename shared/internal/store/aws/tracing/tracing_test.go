@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-xray-sdk-go/v2/xray"
 	"github.com/go-json-experiment/json"
 
+	"github.com/errand/errand/shared/internal/store/aws"
 	"github.com/errand/errand/shared/internal/store/aws/tracing"
 )
 
@@ -34,7 +35,10 @@ func TestOnlyASampledTraceContinuesFromTheInvocationIntoASegment(t *testing.T) {
 	for _, sampled := range []string{"0", "1"} {
 		//nolint:staticcheck // Lambda's runtime uses a string as the key.
 		invocation := context.WithValue(t.Context(), xray.LambdaTraceHeaderKey, "Root="+traceID+";Parent="+parentID+";Sampled="+sampled)
-		ctx, end := tracer.Continue(t.Context(), tracer.Header(invocation), "résumé <"+sampled+">")
+		if header := tracer.Header(invocation); header != "" {
+			t.Errorf("a worker passes on the trace of its invocation: %s", header)
+		}
+		ctx, end := tracer.Continue(t.Context(), aws.Sampler{}.Header(invocation), "résumé <"+sampled+">")
 		downstream = tracer.Header(ctx)
 		end(errors.New("failed"))
 	}
