@@ -16,23 +16,23 @@ import (
 )
 
 const (
-	// maxOverdue is several sweeps, since a deadline normally waits for one.
+	// maxOverdue is how late a deadline may be handled. It spans several sweeps, since a deadline normally waits for one.
 	maxOverdue = 5 * time.Minute
-	// maxServerErrors, in five minutes, lets pass the odd fault that a client's retry hides.
+	// maxServerErrors is how many 5xx replies in five minutes set off the alarm. Clients retry, so a few do no harm.
 	maxServerErrors = 5
 )
 
 // alarm goes off when its metric is at or above threshold for a number of five-minute periods.
 type alarm struct {
 	id, description string
-	metric          awscloudwatch.Metric
+	metric          awscloudwatch.IMetric
 	threshold       float64
 	periods         int
-	// onSilence turns it round: it goes off below the threshold, or with no data.
-	onSilence bool
+	// whenMissing reverses the test: the alarm goes off below the threshold, or with no data.
+	whenMissing bool
 }
 
-// addMonitoring watches one metric for each alarm, since each is billed by the month.
+// addMonitoring adds the alarms and the dashboard. An alarm is billed by the month for each metric that it watches.
 func (e *Errand) addMonitoring(api awslambda.Function) {
 	e.AlarmTopic = e.newAlarmTopic()
 	var alarms []interfacesawscloudwatch.IAlarmRef
@@ -55,7 +55,7 @@ func (e *Errand) serviceAlarms(api awslambda.Function) []alarm {
 	return []alarm{{
 		id:          "SweeperStopped",
 		description: "No sweep has ended for ten minutes, so lost attempts and delayed tasks are waiting.",
-		metric:      e.sweepMetric("Sweeps", "Sum"), threshold: 1, periods: 2, onSilence: true,
+		metric:      e.sweepMetric("Sweeps", "Sum"), threshold: 1, periods: 2, whenMissing: true,
 	}, {
 		id:          "OverdueDeadlines",
 		description: "The sweeper keeps meeting deadlines that passed over five minutes ago.",
@@ -74,8 +74,8 @@ func (e *Errand) serviceAlarms(api awslambda.Function) []alarm {
 		metric:      api.MetricThrottles(nil), threshold: 1, periods: 1,
 	}, {
 		id:          "TableThrottled",
-		description: "DynamoDB keeps throttling writes to the table or one of its indexes.",
-		metric:      e.throttledWrites(), threshold: 1, periods: 2,
+		description: "DynamoDB keeps throttling requests to the table or one of its indexes.",
+		metric:      e.throttledRequests(), threshold: 1, periods: 2,
 	}}
 }
 
@@ -89,9 +89,14 @@ func (e *Errand) sweepMetric(name, statistic string) awscloudwatch.Metric {
 	})
 }
 
-// throttledWrites counts requests, which unlike the table's throttle events include those that an index held up.
-func (e *Errand) throttledWrites() awscloudwatch.Metric {
-	return e.Table.MetricThrottledRequestsForOperation(jsii.String("PutItem"), statistic("Sum"))
+// throttledRequests sums the table's throttled requests over every operation, including those that an index held up.
+// It is a query, which is billed only for the operations that have data; a list of metrics would be billed for each.
+func (e *Errand) throttledRequests() awscloudwatch.IMetric {
+	return awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{
+		Expression: jsii.Sprintf(`SELECT SUM(ThrottledRequests) FROM SCHEMA("AWS/DynamoDB", Operation, TableName) WHERE TableName = '%s'`,
+			*e.Table.TableName()),
+		Label: jsii.String("Throttled table requests"),
+	})
 }
 
 func statistic(name string) *awscloudwatch.MetricOptions {
@@ -107,7 +112,7 @@ func (e *Errand) newAlarm(scope constructs.Construct, a alarm) awscloudwatch.Ala
 		ComparisonOperator: awscloudwatch.ComparisonOperator_GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
 		TreatMissingData:   awscloudwatch.TreatMissingData_NOT_BREACHING,
 	}
-	if a.onSilence {
+	if a.whenMissing {
 		props.ComparisonOperator = awscloudwatch.ComparisonOperator_LESS_THAN_THRESHOLD
 		props.TreatMissingData = awscloudwatch.TreatMissingData_BREACHING
 	}

@@ -55,7 +55,7 @@ func (s source) code(subject, pkg string) awslambda.Code {
 		Bundling: &awscdk.BundlingOptions{
 			Local:      &bundler{source: s, subject: subject},
 			OutputType: awscdk.BundlingOutput_NOT_ARCHIVED,
-			// The CDK insists on an image, but the local bundler never gives way to it.
+			// The CDK requires an image. It is never used, because the local bundler always succeeds or panics.
 			Image: awscdk.DockerImage_FromRegistry(jsii.String("scratch")),
 		},
 	})

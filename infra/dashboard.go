@@ -1,6 +1,8 @@
 package infra
 
 import (
+	"slices"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/interfaces/interfacesawscloudwatch"
@@ -10,6 +12,8 @@ import (
 const (
 	dashboardColumns = 24
 	graphColumns     = dashboardColumns / 3
+	// maxWidgetAlarms is the most that CloudWatch shows in one widget.
+	maxWidgetAlarms = 100
 )
 
 type metrics = []awscloudwatch.IMetric
@@ -22,17 +26,20 @@ func (e *Errand) addDashboard(api awslambda.Function, alarms []interfacesawsclou
 		oldest = append(oldest, q.messages.MetricApproximateAgeOfOldestMessage(named))
 		deadLetters = append(deadLetters, q.deadLetters.MetricApproximateNumberOfMessagesVisible(named))
 	}
-	status := awscloudwatch.NewAlarmStatusWidget(&awscloudwatch.AlarmStatusWidgetProps{
-		Title: jsii.String("Alarms"), Alarms: &alarms, Width: jsii.Number(dashboardColumns),
-	})
-	rows := []*[]awscloudwatch.IWidget{{status}, {
+	var status []awscloudwatch.IWidget
+	for some := range slices.Chunk(alarms, maxWidgetAlarms) {
+		status = append(status, awscloudwatch.NewAlarmStatusWidget(&awscloudwatch.AlarmStatusWidgetProps{
+			Title: jsii.String("Alarms"), Alarms: &some, Width: jsii.Number(dashboardColumns),
+		}))
+	}
+	rows := []*[]awscloudwatch.IWidget{&status, {
 		graph("Messages ready", ready...),
 		graph("Age of the oldest message", oldest...),
 		graph("Dead letters", deadLetters...),
 	}, {
 		graph("Requests", e.API.MetricCount(statistic("SampleCount")), e.API.MetricClientError(nil), e.API.MetricServerError(nil)),
 		graph("Median latency", e.API.MetricLatency(statistic("p50"))),
-		graph("Throttling", e.throttledWrites(), api.MetricThrottles(nil)),
+		graph("Throttling", e.throttledRequests(), api.MetricThrottles(nil)),
 	}, {
 		graph("Sweeps", e.sweepMetric("Sweeps", "Sum"), e.sweepMetric("SweepErrors", "Sum"), e.sweepMetric("LeasesExpired", "Sum")),
 		graph("Most overdue deadline", e.sweepMetric("OverdueSeconds", "Maximum")),

@@ -35,13 +35,19 @@ type Errand struct {
 	AlarmTopic awssns.Topic
 
 	scope  constructs.Construct
+	stack  awscdk.Stack
 	props  Props
 	queues []*queue
+	// more is nil if every queue fits the environment.
+	more *moreQueues
+	// workerConcurrency is the sum of MaxConcurrency over the Lambda workers.
+	workerConcurrency int
 }
 
 // New adds Errand to a stack. Changing id later, or moving the construct,
 // replaces the table and the bucket with empty ones.
 func New(scope constructs.Construct, id string, props Props) *Errand {
+	formatLeftOut := props.Format == 0
 	props = props.withDefaults()
 	must("Props", props.check())
 	stack := awscdk.Stack_Of(scope)
@@ -49,12 +55,13 @@ func New(scope constructs.Construct, id string, props Props) *Errand {
 		must("New", fmt.Errorf("the stack %s already holds an Errand; give each its own stack", *stack.StackName()))
 	}
 
-	e := &Errand{scope: constructs.NewConstruct(scope, &id), props: props}
-	e.Table = newTable(e.scope)
-	e.Bucket = newBucket(e.scope)
-	for _, settings := range props.Queues {
-		e.queues = append(e.queues, newQueue(e.scope, settings))
+	e := &Errand{scope: constructs.NewConstruct(scope, &id), stack: stack, props: props}
+	if formatLeftOut {
+		e.warn("format", "Props.Format is not set, so the deployment stays at format 1 and refuses the features that need format 2. "+
+			"Upgrade every worker that uses the table, then set Format: 2. A new deployment can start at 2. Format: 1 silences this.")
 	}
+	e.Table, e.Bucket = e.newTable(), e.newBucket()
+	e.addQueues()
 	source, err := errandSource()
 	must("New", err)
 	api := e.addAPI(source)
@@ -64,6 +71,16 @@ func New(scope constructs.Construct, id string, props Props) *Errand {
 	awscdk.NewCfnOutput(stack, jsii.String(outputURL), &awscdk.CfnOutputProps{Value: e.API.ApiEndpoint()})
 	awscdk.NewCfnOutput(stack, jsii.String(outputTable), &awscdk.CfnOutputProps{Value: e.Table.TableName()})
 	return e
+}
+
+// warn adds a warning to the output of the synth.
+func (e *Errand) warn(id, message string) {
+	awscdk.Annotations_Of(e.scope).AddWarningV2(jsii.String("errand:"+id), &message)
+}
+
+// stackUUID is the last part of the stack's id. Unlike the stack's name, it is new when a stack is deleted and made again.
+func (e *Errand) stackUUID() string {
+	return *awscdk.Fn_Select(jsii.Number(2), awscdk.Fn_Split(jsii.String("/"), e.stack.StackId(), nil))
 }
 
 // must stops the synth if err is set.

@@ -25,11 +25,18 @@ func TestTheDefaultStack(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, template){
 		"keeps the logical ids that data and clients depend on": keepsLogicalIDs,
 		"keeps the names in a worker's environment":             keepsEnvironmentNames,
-		"protects its data":                           protectsData,
-		"feeds the worker so that no message is lost": feedsWorker,
-		"allows recursion only in the worker":         configuresFunctions,
-		"gives each role only what it needs":          grantsLeast,
-		"has alarms that the manual explains":         explainsAlarms,
+		"protects its data":                               protectsData,
+		"feeds the worker so that no message is lost":     feedsWorker,
+		"allows recursion only in the worker":             configuresFunctions,
+		"gives each role only what it needs":              grantsLeast,
+		"keeps to the quotas and the bill of any account": suitsAnyAccount,
+		"warns of the format and of the concurrency": func(t *testing.T, _ template) {
+			got := findings(stack)
+			if len(got) != 2 || !strings.Contains(got[0], "then set Format: 2") || !strings.Contains(got[1], "Props.AccountConcurrency") {
+				t.Errorf("the warnings are %q", got)
+			}
+		},
+		"has alarms that the manual explains": explainsAlarms,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, tp) })
 	}
@@ -70,7 +77,7 @@ func protectsData(t *testing.T, tp template) {
 		t.Errorf("the deletion policies are %q and %q, want Retain", table.DeletionPolicy, bucket.DeletionPolicy)
 	}
 	table.expect(t, map[string]string{
-		"BillingMode": "PAY_PER_REQUEST", "DeletionProtectionEnabled": "true", "SSESpecification": `"SSEEnabled":true`,
+		"BillingMode": "PAY_PER_REQUEST", "DeletionProtectionEnabled": "true", "SSESpecification": `"SSEEnabled":false`,
 		"PointInTimeRecoverySpecification": `"PointInTimeRecoveryEnabled":true`,
 		"TimeToLiveSpecification":          `{"AttributeName":"x","Enabled":true}`,
 	})
@@ -89,12 +96,23 @@ func protectsData(t *testing.T, tp template) {
 
 func feedsWorker(t *testing.T, tp template) {
 	tp.find(t, "AWS::Lambda::EventSourceMapping", "").expect(t, map[string]string{
-		"FunctionResponseTypes": "ReportBatchItemFailures", "ScalingConfig": `"MaximumConcurrency":100`,
+		"FunctionResponseTypes": "ReportBatchItemFailures", "ScalingConfig": `"MaximumConcurrency":5}`,
 		"MaximumBatchingWindowInSeconds": "",
 	})
 	tp.find(t, functionType, defaultQueueID).expect(t, map[string]string{"Timeout": "900", "ReservedConcurrentExecutions": ""})
 	tp.find(t, queueType, defaultQueueID+"Messages").expect(t, map[string]string{"VisibilityTimeout": "930", "RedrivePolicy": "DeadLetters"})
 	tp.find(t, "AWS::Events::Rule", "").expect(t, map[string]string{"ScheduleExpression": "rate(1 minute)", "Targets": "ErrandSweeper"})
+}
+
+func suitsAnyAccount(t *testing.T, tp template) {
+	tp.find(t, "AWS::ApiGatewayV2::Stage", "").expect(t, map[string]string{"DefaultRouteSettings": `"ThrottlingBurstLimit":1250,`})
+	tp.find(t, "AWS::Logs::LogGroup", "ErrandAccessLogs").expect(t, map[string]string{"LogGroupName": `["/aws/vendedlogs/errand/Test/",`})
+	tp.find(t, "AWS::CloudWatch::Alarm", "ErrandTableThrottled").expect(t, map[string]string{
+		"Metrics": `SELECT SUM(ThrottledRequests) FROM SCHEMA(\"AWS/DynamoDB\", Operation, TableName) WHERE TableName = '",{"Ref":"ErrandTable`,
+	})
+	tp.find(t, "AWS::CloudWatch::Alarm", "ErrandTableThrottled").expect(t, map[string]string{"Metrics": `"Period":300`})
+	tp.find(t, functionType, "ErrandApi").expect(t, map[string]string{"TracingConfig": "PassThrough", "Environment": `_TRACE_PERCENT":"1"`})
+	tp.find(t, functionType, defaultQueueID).expect(t, map[string]string{"TracingConfig": "PassThrough"})
 }
 
 func configuresFunctions(t *testing.T, tp template) {
@@ -179,7 +197,7 @@ func TestQueueNamesThatDifferOnlyInPunctuationGetTheirOwnResources(t *testing.T)
 	ids := map[string]bool{}
 	names := []string{"a-b", "a_b", "ab", "a/b", "日本", "中国", strings.Repeat("a", 127) + "1", strings.Repeat("a", 127) + "2"}
 	for _, name := range names {
-		ids[queueID(name)] = true
+		ids[shortName(name)] = true
 	}
 	if len(ids) != len(names) {
 		t.Errorf("%d names have the ids %v", len(names), ids)

@@ -9,12 +9,12 @@ import (
 )
 
 // newFunction completes props with what Errand's functions share. The role
-// starts with leave to write the function's own logs and traces, and no more.
+// starts with permission to write the function's own logs and traces, and no more.
 func (e *Errand) newFunction(
 	parent constructs.Construct, id string, env *environment, props *awslambda.FunctionProps,
 ) awslambda.Function {
 	scope := constructs.NewConstruct(parent, &id)
-	logs := e.newLogGroup(scope, "Logs")
+	logs := awslogs.NewLogGroup(scope, jsii.String("Logs"), &awslogs.LogGroupProps{Retention: e.props.LogRetention})
 	role := awsiam.NewRole(scope, jsii.String("Role"), &awsiam.RoleProps{
 		AssumedBy: awsiam.NewServicePrincipal(jsii.String("lambda.amazonaws.com"), nil),
 	})
@@ -24,26 +24,27 @@ func (e *Errand) newFunction(
 	props.Architecture = awslambda.Architecture_ARM_64()
 	props.Handler = jsii.String("bootstrap")
 	props.Role = role
-	props.Environment = env.variables()
+	props.Environment = env.references()
 	props.LogGroup = logs
-	// Lambda's own three lines for each invocation would outweigh Errand's.
+	// At the default level Lambda logs three lines for each invocation, which would be most of the bill for logs.
 	props.LoggingFormat = awslambda.LoggingFormat_JSON
 	props.SystemLogLevelV2 = awslambda.SystemLogLevel_WARN
 	function := awslambda.NewFunction(scope, jsii.String("Function"), props)
 	function.Node().AddValidation(env)
-	if props.Tracing == awslambda.Tracing_ACTIVE {
+	if props.Tracing != "" && !e.props.NoTracing {
 		suppressTracing(role)
 	}
 	return function
 }
 
-func (e *Errand) newLogGroup(scope constructs.Construct, id string) awslogs.LogGroup {
-	return awslogs.NewLogGroup(scope, &id, &awslogs.LogGroupProps{Retention: e.props.LogRetention})
-}
-
+// tracing leaves the choice of what to trace to the api function, unless everything is traced.
+// With active tracing Lambda records, and X-Ray bills, at least one invocation of each function every second.
 func (e *Errand) tracing() awslambda.Tracing {
-	if e.props.NoTracing {
+	switch {
+	case e.props.NoTracing:
 		return awslambda.Tracing_DISABLED
+	case e.props.TracePercent == 100:
+		return awslambda.Tracing_ACTIVE
 	}
-	return awslambda.Tracing_ACTIVE
+	return awslambda.Tracing_PASS_THROUGH
 }

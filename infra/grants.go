@@ -11,8 +11,8 @@ const tokenPartitions = "token*"
 func (e *Errand) grantAPI(role awsiam.IRole) {
 	e.grantTasks(role)
 	e.grantIndexes(role, listIndexes...)
-	for _, q := range e.queues {
-		q.grantReceive(role)
+	grantReceive(role, e.queueARNs()...)
+	for _, q := range e.firstQueues() {
 		allow(role, []*string{q.deadLetters.QueueArn()}, "sqs:GetQueueAttributes")
 	}
 }
@@ -27,21 +27,20 @@ func (e *Errand) grantSweeper(role awsiam.IRole) {
 
 func (e *Errand) grantWorker(role awsiam.IRole, q *queue) {
 	e.grantTasks(role)
-	q.grantReceive(role)
+	grantReceive(role, q.messages.QueueArn())
 	e.denyTokens(role)
 }
 
-// grantTasks allows what every part does: read and write records and payloads, and announce work on any queue.
+// grantTasks allows what every part does: read and write records and payloads, and send messages to any queue.
 func (e *Errand) grantTasks(role awsiam.IRole) {
 	allow(role, []*string{e.Table.TableArn()}, "dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem")
 	allow(role, []*string{e.Bucket.ArnForObjects(jsii.String("*"))}, "s3:GetObject", "s3:PutObject")
 	// Without this, S3 reports a missing object as access denied.
 	allow(role, []*string{e.Bucket.BucketArn()}, "s3:ListBucket")
-	var queues []*string
-	for _, q := range e.queues {
-		queues = append(queues, q.messages.QueueArn())
+	allow(role, e.queueARNs(), "sqs:SendMessage")
+	if e.more != nil {
+		e.more.grantDocument(role)
 	}
-	allow(role, queues, "sqs:SendMessage")
 	// The role may be a user's, so the pattern must not cover their own buckets.
 	bucket := notAlphanumeric.ReplaceAllString(*e.scope.Node().Id(), "") + "Bucket"
 	suppress(role, "IAM5", "Payloads are keyed by task, and the bucket holds nothing else.", `^Resource::.*`+bucket+`.*\/\*$`)
@@ -55,11 +54,22 @@ func (e *Errand) grantIndexes(role awsiam.IRole, names ...string) {
 	allow(role, arns, "dynamodb:Query")
 }
 
-func (q *queue) grantReceive(role awsiam.IRole) {
-	allow(role, []*string{q.messages.QueueArn()}, "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes")
+// queueARNs covers the messages of every queue.
+func (e *Errand) queueARNs() (arns []*string) {
+	for _, q := range e.firstQueues() {
+		arns = append(arns, q.messages.QueueArn())
+	}
+	if e.more != nil {
+		arns = append(arns, e.more.arn())
+	}
+	return arns
 }
 
-// denyTokens keeps code that runs beside handlers from making itself an admin.
+func grantReceive(role awsiam.IRole, queues ...*string) {
+	allow(role, queues, "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes")
+}
+
+// denyTokens forbids a role to read or write token records, so that a handler's code cannot make itself an admin.
 func (e *Errand) denyTokens(role awsiam.IRole) {
 	role.AddToPrincipalPolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
 		Effect:    awsiam.Effect_DENY,
@@ -71,7 +81,7 @@ func (e *Errand) denyTokens(role awsiam.IRole) {
 	}))
 }
 
-// grantNetworkInterfaces is AWS's policy for a function in a VPC, without its leave to write to any log.
+// grantNetworkInterfaces is AWS's policy for a function in a VPC, without its permission to write to any log.
 func grantNetworkInterfaces(role awsiam.IRole) {
 	allow(role, *jsii.Strings("*"), "ec2:CreateNetworkInterface", "ec2:DescribeNetworkInterfaces", "ec2:DescribeSubnets",
 		"ec2:DeleteNetworkInterface", "ec2:AssignPrivateIpAddresses", "ec2:UnassignPrivateIpAddresses")

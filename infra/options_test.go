@@ -1,8 +1,6 @@
 package infra
 
 import (
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -12,7 +10,6 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
-	"github.com/aws/aws-cdk-go/awscdk/v2/cxapi"
 	"github.com/aws/jsii-runtime-go"
 	"github.com/cdklabs/cdk-nag-go/cdknag/v2"
 )
@@ -26,6 +23,7 @@ func TestAStackWithEveryPropSet(t *testing.T) {
 		Queues:    []Queue{{Name: oddName, Untracked: true}, {Name: "default", HeartbeatWindow: 2 * time.Minute}},
 		Retention: 7 * day, RequestsPerSecond: 50, ServiceMemoryMB: 1024, LogRetention: awslogs.RetentionDays_ONE_WEEK,
 		AlarmEmail: "ops@example.com", NoTracing: true, NoDashboard: true,
+		Format: 2, AccountConcurrency: 7, BurstRequests: 70, AWSManagedKey: true, TableName: "kept-table", BucketName: "kept-bucket",
 	})
 	role := awsiam.NewRole(stack, jsii.String("Container"), &awsiam.RoleProps{
 		AssumedBy: awsiam.NewServicePrincipal(jsii.String("ecs-tasks.amazonaws.com"), nil),
@@ -46,23 +44,13 @@ func TestAStackWithEveryPropSet(t *testing.T) {
 
 	t.Run("passes each one on", func(t *testing.T) { passesPropsOn(t, tp) })
 	t.Run("lets a container serve its queue and no other", func(t *testing.T) { grantsContainer(t, tp) })
-	t.Run("passes cdk-nag but for the user's own wildcard", func(t *testing.T) {
-		var findings []string
-		for _, message := range *awscdk.Stage_Of(stack).Synth(nil).GetStackArtifact(stack.ArtifactId()).Messages() {
-			if text, _ := message.Entry.Data.(string); message.Level != cxapi.SynthesisMessageLevel_INFO {
-				findings = append(findings, *message.Id+": "+text)
-			}
-		}
-		if len(findings) != 1 || !strings.Contains(findings[0], "AwsSolutions-IAM5[Resource::arn:aws:s3:::reports/*]") {
-			t.Errorf("the findings are %q", findings)
+	t.Run("has findings only for the user's own mistakes", func(t *testing.T) {
+		if got := findings(stack); len(got) != 2 || !strings.Contains(got[0], "The workers may take all 7") ||
+			!strings.Contains(got[1], "AwsSolutions-IAM5[Resource::arn:aws:s3:::reports/*]") {
+			t.Errorf("the findings are %q", got)
 		}
 	})
-	t.Run("passes cfn-lint", func(t *testing.T) {
-		lint := exec.Command(os.Getenv("ERRAND_TEST_PYTHON"), "../scripts/cfn_lint.py", tp.path)
-		if output, err := lint.CombinedOutput(); err != nil {
-			t.Errorf("%v\n%s", err, output)
-		}
-	})
+	t.Run("passes cfn-lint", func(t *testing.T) { lint(t, tp.path) })
 }
 
 func passesPropsOn(t *testing.T, tp template) {
@@ -75,9 +63,16 @@ func passesPropsOn(t *testing.T, tp template) {
 	tp.find(t, policyType, defaultQueueID).expect(t, map[string]string{"PolicyDocument": "ec2:DescribeSubnets"})
 	tp.find(t, "AWS::Lambda::EventSourceMapping", "").expect(t, map[string]string{"BatchSize": "3", "ScalingConfig": ":7}"})
 	tp.find(t, queueType, "ErrandQueuedefault37A8EEMessages3D7EFAEB").expect(t, map[string]string{"VisibilityTimeout": "150"})
-	tp.find(t, "AWS::ApiGatewayV2::Stage", "").expect(t, map[string]string{"DefaultRouteSettings": `"ThrottlingRateLimit":50}`})
+	tp.find(t, "AWS::ApiGatewayV2::Stage", "").expect(t, map[string]string{"DefaultRouteSettings": `:70,"ThrottlingRateLimit":50}`})
 	tp.find(t, "AWS::Logs::LogGroup", "ErrandAccessLogs").expect(t, map[string]string{"RetentionInDays": "7"})
 	tp.find(t, "AWS::SNS::Subscription", "").expect(t, map[string]string{"Endpoint": "ops@example.com"})
+	for _, function := range []resource{api, worker, tp.find(t, functionType, "ErrandSweeper")} {
+		function.expect(t, map[string]string{"Environment": `"ERRAND_FORMAT":"2"`})
+	}
+	tp.find(t, "AWS::DynamoDB::Table", "ErrandTableE70CCE57").expect(t, map[string]string{
+		"TableName": "kept-table", "SSESpecification": `"SSEEnabled":true`,
+	})
+	tp.find(t, "AWS::S3::Bucket", "").expect(t, map[string]string{"BucketName": "kept-bucket"})
 	if ids := tp.ids("AWS::CloudWatch::Dashboard"); len(ids) > 0 {
 		t.Errorf("NoDashboard left %q", ids)
 	}

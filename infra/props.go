@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net/mail"
 	"regexp"
 	"slices"
@@ -25,6 +26,17 @@ const (
 	defaultRetention         = 30 * day
 	defaultRequestsPerSecond = 1000
 	defaultServiceMemoryMB   = 512
+	defaultTracePercent      = 1
+
+	// API Gateway's quotas for an account: the rate and the burst in the regions that allow least, and the burst elsewhere.
+	smallRegionRate, smallRegionBurst = 2500, 1250
+	largeRegionBurst                  = 5000
+	// smallestConcurrency is Lambda's quota in some new accounts.
+	smallestConcurrency = 10
+
+	// newestFormat is durable.NewestFormat, which this package cannot import.
+	newestFormat = 2
+	maxQueues    = 200
 
 	minHeartbeatWindow   = time.Second
 	maxHeartbeatWindow   = time.Hour
@@ -35,35 +47,53 @@ const (
 	maxMemoryMB          = 10240
 )
 
-// enumMember tells the name of a CDK constant from a number of days given as text.
-var enumMember = regexp.MustCompile(`^[A-Z_]+$`)
+// constantName matches the name of a CDK constant, and not a number of days given as text.
+var constantName = regexp.MustCompile(`^[A-Z_]+$`)
 
 // Props configures a deployment. The zero value is a working one.
 type Props struct {
-	// Queues are the only queues that take work. Default: one, named "default".
-	// Lambda's 4 KB of environment has room for about a dozen.
+	// Format is the stored format, 1 or 2. New deployments should set 2. In an existing one, upgrade every worker that
+	// uses the table first: older workers refuse records of format 2. Once raised it never falls. Default 1, with a warning.
+	Format int
+	// Queues are the only queues that take work: at most 200. Default: one, named "default". Add new ones at the
+	// end: those after the first dozen or so live in nested stacks, and moving one in or out replaces its SQS queues.
 	Queues []Queue
 	// Retention is how long a task, and so its identity, lasts after it ends:
 	// one hour to ten years. Default 30 days.
 	Retention time.Duration
 	// RequestsPerSecond throttles the API, for all callers together. Default 1,000.
 	RequestsPerSecond int
+	// BurstRequests is how many requests the API takes at once. Default: twice RequestsPerSecond, up to 1,250, which
+	// every region allows. Above 2,500 requests a second, the default is 5,000.
+	BurstRequests int
+	// AccountConcurrency is the account's quota of concurrent Lambda executions in the region. Workers
+	// that set no MaxConcurrency share half of it. Default 10, the least that an account has, with a warning.
+	AccountConcurrency int
 	// ServiceMemoryMB sizes the api and sweeper functions, 256 to 10,240. Default 512.
 	ServiceMemoryMB int
 	// LogRetention applies to every log group. Default one month.
 	LogRetention awslogs.RetentionDays
 	// AlarmEmail is subscribed to the alarm topic. By default nobody is.
 	AlarmEmail string
-	// NoTracing turns off X-Ray, which bills for each trace that Lambda samples.
+	// TracePercent is the share of submissions that X-Ray traces, and bills for: 1 to 100. Default 1.
+	// At 100, Lambda also traces other invocations of the api function and of the workers.
+	TracePercent int
+	// NoTracing turns off X-Ray.
 	NoTracing bool
 	// NoDashboard leaves out the dashboard. An account's first three are free.
 	NoDashboard bool
+	// AWSManagedKey encrypts the table with the account's key aws/dynamodb, whose use shows in CloudTrail and is billed
+	// by request. By default the table is encrypted with a key that DynamoDB owns, which is free. A change keeps the data.
+	AWSManagedKey bool
+	// TableName and BucketName attach a new stack to the table and the bucket that a deleted one left. Set both or neither,
+	// and deploy with --import-existing-resources. Changing them in a deployed stack gives it an empty table and bucket.
+	TableName, BucketName string
 }
 
 // Queue declares one queue.
 type Queue struct {
-	// Name is what submissions give as their queue. Removing or renaming a
-	// queue strands its unfinished tasks.
+	// Name is what submissions give as their queue. If a queue is removed or
+	// renamed, its unfinished tasks cannot run until the name is declared again.
 	Name string
 	// HeartbeatWindow is how long a worker may be silent before its attempt is
 	// lost: one second to one hour. Default 30 seconds. Each quarter of it
@@ -86,6 +116,13 @@ func (p Props) withDefaults() Props {
 	}
 	p.Retention = cmp.Or(p.Retention, defaultRetention)
 	p.RequestsPerSecond = cmp.Or(p.RequestsPerSecond, defaultRequestsPerSecond)
+	burst := min(2*p.RequestsPerSecond, smallRegionBurst)
+	if p.RequestsPerSecond > smallRegionRate {
+		burst = largeRegionBurst
+	}
+	p.BurstRequests = cmp.Or(p.BurstRequests, burst)
+	p.Format = cmp.Or(p.Format, 1)
+	p.TracePercent = cmp.Or(p.TracePercent, defaultTracePercent)
 	p.ServiceMemoryMB = cmp.Or(p.ServiceMemoryMB, defaultServiceMemoryMB)
 	p.LogRetention = cmp.Or(p.LogRetention, awslogs.RetentionDays_ONE_MONTH)
 	return p
@@ -97,9 +134,17 @@ func (p Props) check() error {
 		within("Retention", p.Retention, minRetention, maxRetention),
 		within("RequestsPerSecond", p.RequestsPerSecond, 1, maxRequestsPerSecond),
 		within("ServiceMemoryMB", p.ServiceMemoryMB, minServiceMemoryMB, maxMemoryMB),
+		within("Format", p.Format, 1, newestFormat),
+		within("The number of Queues", len(p.Queues), 1, maxQueues),
+		within("BurstRequests", p.BurstRequests, 1, maxRequestsPerSecond),
+		within("AccountConcurrency", p.AccountConcurrency, 0, math.MaxInt32),
+		within("TracePercent", p.TracePercent, 1, 100),
 		checkEmail("AlarmEmail", p.AlarmEmail),
 	}
-	if !enumMember.MatchString(string(p.LogRetention)) {
+	if (p.TableName == "") != (p.BucketName == "") {
+		problems = append(problems, errors.New("TableName and BucketName must be set together, since records refer to objects in the bucket"))
+	}
+	if !constantName.MatchString(string(p.LogRetention)) {
 		problems = append(problems, fmt.Errorf("LogRetention is %q, and must be one of awslogs' RetentionDays constants", p.LogRetention))
 	}
 	for i, queue := range p.Queues {
@@ -139,7 +184,7 @@ func checkEmail(prop, email string) error {
 	return nil
 }
 
-// checkQueueName admits the names that a submission can give.
+// checkQueueName accepts the names that a submission can give.
 func checkQueueName(prop, name string) error {
 	if *awscdk.Token_IsUnresolved(name) || strings.Contains(name, "{{resolve:") {
 		return fmt.Errorf("%s must be known at synth, and %q is a reference", prop, name)

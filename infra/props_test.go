@@ -1,7 +1,6 @@
 package infra
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,6 +24,12 @@ func TestWrongPropsAreRefusedByName(t *testing.T) {
 		`LogRetention is "30"`:                   {LogRetention: "30"},
 		`AlarmEmail: "ops"`:                      {AlarmEmail: "ops"},
 		`AlarmEmail: "Ops <ops@example.com>"`:    {AlarmEmail: "Ops <ops@example.com>"},
+		"Format is 3":                            {Format: 3},
+		"TracePercent is 101":                    {TracePercent: 101},
+		"BurstRequests is -1":                    {BurstRequests: -1},
+		"AccountConcurrency is -1":               {AccountConcurrency: -1},
+		"TableName and BucketName must be set":   {TableName: "kept"},
+		"The number of Queues is 201":            {Queues: numberedQueues(201, 32)},
 		"Queues[0].Name":                         queues(Queue{}),
 		"Queues[1].Name":                         queues(Queue{Name: "a"}, Queue{Name: strings.Repeat("b", 129)}),
 		`Queues[1].Name: "a" is declared twice`:  queues(Queue{Name: "a"}, Queue{Name: "a"}),
@@ -90,21 +95,17 @@ func TestWrongWorkersAreRefusedByName(t *testing.T) {
 	expectRefusal(t, func() { New(stack, "Second", Props{}) }, "already holds an Errand")
 }
 
-func TestTheEnvironmentHasRoomForTwelveQueuesAndNotForTwenty(t *testing.T) {
-	var props Props
-	for i := range 20 {
-		props.Queues = append(props.Queues, Queue{Name: fmt.Sprintf("a-name-of-32-bytes-for-queue-%03d", i)})
+func TestTheDefaultBurstAndConcurrencyFollowTheQuotas(t *testing.T) {
+	for rate, want := range map[int]int{50: 100, 2500: 1250, 2501: 5000} {
+		if got := (Props{RequestsPerSecond: rate}).withDefaults().BurstRequests; got != want {
+			t.Errorf("%d requests a second have a burst of %d, want %d", rate, got, want)
+		}
 	}
-	stack := newStack(t)
-	errand := New(stack, "Errand", props)
-	expectRefusal(t, func() { synthesise(t, stack) }, "Props.Queues", "Lambda allows 4096")
-
-	errand.queues = errand.queues[:12]
-	for _, q := range errand.queues {
-		q.maxAttemptTimeout = maxWorkerTimeout
-	}
-	for _, problem := range *(&environment{errand: errand, deadLetters: true}).Validate() {
-		t.Error(*problem)
+	for _, c := range []struct{ quota, queues, want int }{{10, 1, 5}, {10, 2, 2}, {10, 4, 2}, {1000, 1, 100}, {1000, 20, 25}} {
+		e := &Errand{props: Props{AccountConcurrency: c.quota}, queues: make([]*queue, c.queues)}
+		if got := e.defaultConcurrency(); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
 	}
 }
 

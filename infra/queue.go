@@ -14,9 +14,9 @@ import (
 
 const (
 	messageRetention = 14 * day
-	// pollerVisibility only has to cover a claim, after which a poller deletes the message.
+	// pollerVisibility is how long SQS hides a message that a container received: enough to claim the work and delete the message.
 	pollerVisibility = time.Minute
-	// maxReceives is generous, since a receive spends no attempt.
+	// maxReceives is how often a message may come back before it is a dead letter. A receive spends none of a task's attempts.
 	maxReceives = 10
 )
 
@@ -31,25 +31,46 @@ type queue struct {
 	maxAttemptTimeout time.Duration
 }
 
-func newQueue(parent constructs.Construct, settings Queue) *queue {
-	q := &queue{Queue: settings, scope: constructs.NewConstruct(parent, jsii.String(queueID(settings.Name)))}
+func (e *Errand) addQueues() {
+	first := countFirstQueues(e.props.Queues)
+	if first < len(e.props.Queues) {
+		e.more = e.newMoreQueues()
+	}
+	for i, settings := range e.props.Queues {
+		if i < first {
+			e.queues = append(e.queues, newQueue(e.scope, settings, ""))
+		} else {
+			e.queues = append(e.queues, e.more.add(settings))
+		}
+	}
+}
+
+// firstQueues returns the queues that are listed in the environment. The rest belong to moreQueues.
+func (e *Errand) firstQueues() []*queue { return e.queues[:countFirstQueues(e.props.Queues)] }
+
+// newQueue makes the two SQS queues of a queue. Without sqsName, CloudFormation names them.
+func newQueue(parent constructs.Construct, settings Queue, sqsName string) *queue {
+	q := &queue{Queue: settings, scope: constructs.NewConstruct(parent, jsii.String("Queue"+shortName(settings.Name)))}
 	props := awssqs.QueueProps{
 		Encryption:      awssqs.QueueEncryption_SQS_MANAGED,
 		EnforceSSL:      jsii.Bool(true),
 		RetentionPeriod: duration(messageRetention),
 	}
+	if sqsName != "" {
+		props.QueueName = jsii.String(sqsName + "-dlq")
+	}
 	q.deadLetters = awssqs.NewQueue(q.scope, jsii.String("DeadLetters"), &props)
-	props.VisibilityTimeout = duration(pollerVisibility)
+	props.QueueName, props.VisibilityTimeout = optional(sqsName), duration(pollerVisibility)
 	props.DeadLetterQueue = &awssqs.DeadLetterQueue{Queue: q.deadLetters, MaxReceiveCount: jsii.Number(maxReceives)}
 	q.messages = awssqs.NewQueue(q.scope, jsii.String("Messages"), &props)
 	return q
 }
 
-// queueID depends on the name alone, so that reordering queues replaces
-// nothing. The hash keeps apart names that differ only in punctuation.
-func queueID(name string) string {
+// shortName turns a queue's name into at most 30 letters and digits, for logical ids and SQS names.
+// The hash keeps apart names that differ only in punctuation or near their ends.
+func shortName(name string) string {
 	sum := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("Queue%.24s%X", notAlphanumeric.ReplaceAllString(name, ""), sum[:3])
+	return fmt.Sprintf("%.24s%X", notAlphanumeric.ReplaceAllString(name, ""), sum[:3])
 }
 
 func (e *Errand) queue(name string) (*queue, error) {
@@ -61,6 +82,14 @@ func (e *Errand) queue(name string) (*queue, error) {
 		declared = append(declared, q.Name)
 	}
 	return nil, fmt.Errorf("the queue is not in Props.Queues, which declares %q", declared)
+}
+
+// optional returns nil for "", which is how the CDK takes a prop that is left out.
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
 }
 
 func duration(d time.Duration) awscdk.Duration {

@@ -3,19 +3,19 @@ package infra
 import (
 	"time"
 
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2integrations"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awseventstargets"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/jsii-runtime-go"
 )
 
 const (
 	// apiTimeout is as long as API Gateway waits.
 	apiTimeout = 29 * time.Second
-	// maxBurstRequests is API Gateway's burst quota.
-	maxBurstRequests = 5000
 
 	sweepInterval = time.Minute
 	sweepTimeout  = 55 * time.Second
@@ -27,7 +27,11 @@ const accessLogFormat = "$context.requestId $context.identity.sourceIp $context.
 	"$context.httpMethod $context.path"
 
 func (e *Errand) addAPI(errand source) awslambda.Function {
-	function := e.newFunction(e.scope, "Api", &environment{errand: e, deadLetters: true}, &awslambda.FunctionProps{
+	env := &environment{errand: e}
+	if !e.props.NoTracing {
+		env.extra = map[string]*string{envTracePercent: jsii.Sprintf("%d", e.props.TracePercent)}
+	}
+	function := e.newFunction(e.scope, "Api", env, &awslambda.FunctionProps{
 		Description: jsii.String("Errand's HTTP API"),
 		Code:        errand.code("the api function", "functions/api"),
 		MemorySize:  jsii.Number(e.props.ServiceMemoryMB),
@@ -45,10 +49,16 @@ func (e *Errand) addAPI(errand source) awslambda.Function {
 	stage := e.API.DefaultStage().Node().DefaultChild().(awsapigatewayv2.CfnStage)
 	stage.SetDefaultRouteSettings(&awsapigatewayv2.CfnStage_RouteSettingsProperty{
 		ThrottlingRateLimit:  jsii.Number(e.props.RequestsPerSecond),
-		ThrottlingBurstLimit: jsii.Number(min(2*e.props.RequestsPerSecond, maxBurstRequests)),
+		ThrottlingBurstLimit: jsii.Number(e.props.BurstRequests),
+	})
+	// Outside /aws/vendedlogs/, each group takes a line of the account's one log policy, which fills up.
+	accessLogs := awslogs.NewLogGroup(e.scope, jsii.String("AccessLogs"), &awslogs.LogGroupProps{
+		LogGroupName:  jsii.Sprintf("/aws/vendedlogs/errand/%s/%s", *e.stack.StackName(), e.stackUUID()),
+		Retention:     e.props.LogRetention,
+		RemovalPolicy: awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE, // A rollback must free the name.
 	})
 	stage.SetAccessLogSettings(&awsapigatewayv2.CfnStage_AccessLogSettingsProperty{
-		DestinationArn: e.newLogGroup(e.scope, "AccessLogs").LogGroupArn(),
+		DestinationArn: accessLogs.LogGroupArn(),
 		Format:         jsii.String(accessLogFormat),
 	})
 	return function

@@ -6,7 +6,6 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awss3"
-	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 )
 
@@ -19,13 +18,19 @@ const indexDue = "due"
 // listIndexes follow indexDue in the order of their key attributes, p0 and s0 onwards.
 var listIndexes = []string{"list", "correlation", "failed", "all-failed"}
 
-func newTable(scope constructs.Construct) awsdynamodb.Table {
-	table := awsdynamodb.NewTable(scope, jsii.String("Table"), &awsdynamodb.TableProps{
+func (e *Errand) newTable() awsdynamodb.Table {
+	// DEFAULT is the free key that DynamoDB owns. Naming it makes CloudFormation switch an existing table to it, in place.
+	encryption := awsdynamodb.TableEncryption_DEFAULT
+	if e.props.AWSManagedKey {
+		encryption = awsdynamodb.TableEncryption_AWS_MANAGED
+	}
+	table := awsdynamodb.NewTable(e.scope, jsii.String("Table"), &awsdynamodb.TableProps{
+		TableName:           optional(e.props.TableName),
 		PartitionKey:        stringAttribute("pk"),
 		SortKey:             stringAttribute("sk"),
 		TimeToLiveAttribute: jsii.String("x"),
 		BillingMode:         awsdynamodb.BillingMode_PAY_PER_REQUEST,
-		Encryption:          awsdynamodb.TableEncryption_AWS_MANAGED,
+		Encryption:          encryption,
 		DeletionProtection:  jsii.Bool(true),
 		RemovalPolicy:       awscdk.RemovalPolicy_RETAIN,
 		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{
@@ -48,8 +53,9 @@ func stringAttribute(name string) *awsdynamodb.Attribute {
 	return &awsdynamodb.Attribute{Name: &name, Type: awsdynamodb.AttributeType_STRING}
 }
 
-func newBucket(scope constructs.Construct) awss3.Bucket {
-	bucket := awss3.NewBucket(scope, jsii.String("Bucket"), &awss3.BucketProps{
+func (e *Errand) newBucket() awss3.Bucket {
+	bucket := awss3.NewBucket(e.scope, jsii.String("Bucket"), &awss3.BucketProps{
+		BucketName:        optional(e.props.BucketName),
 		Encryption:        awss3.BucketEncryption_S3_MANAGED,
 		BlockPublicAccess: awss3.BlockPublicAccess_BLOCK_ALL(),
 		EnforceSSL:        jsii.Bool(true),

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/cxapi"
 	"github.com/aws/jsii-runtime-go"
 )
 
@@ -36,9 +38,9 @@ func newStack(t *testing.T) awscdk.Stack {
 
 // template is a synthesised stack.
 type template struct {
-	path      string
-	Resources map[string]resource
-	Outputs   map[string]json.RawMessage
+	path                string
+	Resources           map[string]resource
+	Parameters, Outputs map[string]json.RawMessage
 }
 
 type resource struct {
@@ -49,7 +51,30 @@ type resource struct {
 func synthesise(t *testing.T, stack awscdk.Stack) template {
 	t.Helper()
 	assembly := awscdk.Stage_Of(stack).Synth(nil)
-	result := template{path: filepath.Join(*assembly.Directory(), *stack.TemplateFile())}
+	return readTemplate(t, filepath.Join(*assembly.Directory(), *stack.TemplateFile()))
+}
+
+// findings returns the warnings and errors of a synth, cdk-nag's among them.
+func findings(stack awscdk.Stack) (found []string) {
+	for _, message := range *awscdk.Stage_Of(stack).Synth(nil).GetStackArtifact(stack.ArtifactId()).Messages() {
+		if text, _ := message.Entry.Data.(string); message.Level != cxapi.SynthesisMessageLevel_INFO {
+			found = append(found, *message.Id+": "+text)
+		}
+	}
+	return found
+}
+
+func lint(t *testing.T, paths ...string) {
+	t.Helper()
+	command := exec.Command(os.Getenv("ERRAND_TEST_PYTHON"), append([]string{"../scripts/cfn_lint.py"}, paths...)...)
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func readTemplate(t *testing.T, path string) template {
+	t.Helper()
+	result := template{path: path}
 	text, err := os.ReadFile(result.path)
 	if err != nil {
 		t.Fatal(err)

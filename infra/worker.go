@@ -23,13 +23,13 @@ const (
 	workerReserve    = 10 * time.Second
 	minWorkerTimeout = time.Minute + workerReserve
 	maxWorkerTimeout = 15 * time.Minute
-	// visibilityMargin is small because a message that comes back early is
-	// harmless, while one that comes back late delays its task.
+	// visibilityMargin is how long a message stays hidden after the function's timeout. It is small, because
+	// a message that comes back early is harmless, while one that comes back late delays its task.
 	visibilityMargin = 30 * time.Second
 
 	defaultWorkerMemoryMB = 256
 	minWorkerMemoryMB     = 128
-	defaultMaxConcurrency = 100
+	maxDefaultConcurrency = 100
 	minMaxConcurrency     = 2
 	maxMaxConcurrency     = 1000
 	maxBatchSize          = 10
@@ -51,7 +51,8 @@ type WorkerProps struct {
 	// BatchSize is how many attempts one invocation may run at once: 1 to the
 	// default, 10. A handler that crashes the process loses them all.
 	BatchSize int
-	// MaxConcurrency caps the invocations at once: 2 to 1,000. Default 100.
+	// MaxConcurrency caps the invocations at once: 2 to 1,000. Default: half of Props.AccountConcurrency,
+	// divided by the number of queues, from 2 to 100.
 	MaxConcurrency int
 	// Environment is for the handlers. Names that start with ERRAND_ are taken.
 	Environment map[string]*string
@@ -68,8 +69,16 @@ func (e *Errand) AddWorker(queue string, props WorkerProps) awslambda.Function {
 	if q.maxAttemptTimeout != 0 {
 		must(subject, errors.New("the queue already has a Lambda worker"))
 	}
+	if props.MaxConcurrency == 0 {
+		props.MaxConcurrency = e.defaultConcurrency()
+	}
 	props = props.withDefaults()
 	must(subject, props.check())
+	e.workerConcurrency += props.MaxConcurrency
+	if quota := e.props.AccountConcurrency; quota > 0 && e.workerConcurrency >= quota {
+		e.warn("starved", fmt.Sprintf("The workers may take all %d of the account's concurrent Lambda executions, "+
+			"and leave none for the API and the sweeper. Lower their MaxConcurrency, or raise the quota.", quota))
+	}
 	dir, err := filepath.Abs(props.Dir)
 	must(subject, err)
 
@@ -90,7 +99,7 @@ func (e *Errand) AddWorker(queue string, props WorkerProps) awslambda.Function {
 	if props.VPC != nil {
 		grantNetworkInterfaces(function.Role())
 	}
-	q.feed(function, props)
+	q.connect(function, props)
 	return function
 }
 
@@ -108,16 +117,27 @@ func (e *Errand) GrantWorker(queue string, role awsiam.IRole) *map[string]*strin
 		allow(role, *jsii.Strings("*"), "xray:PutTraceSegments", "xray:PutTelemetryRecords")
 		suppressTracing(role)
 	}
-	return e.workerEnvironment(q).variables()
+	return e.workerEnvironment(q).references()
+}
+
+// defaultConcurrency leaves half of the account's concurrency to the api function, the sweeper and the account's other functions.
+func (e *Errand) defaultConcurrency() int {
+	quota := cmp.Or(e.props.AccountConcurrency, smallestConcurrency)
+	share := min(max(quota/2/len(e.queues), minMaxConcurrency), maxDefaultConcurrency)
+	if e.props.AccountConcurrency == 0 {
+		e.warn("concurrency", fmt.Sprintf("Props.AccountConcurrency is not set, so a worker with no MaxConcurrency runs at most %d "+
+			"invocations at once. Set it to the account's Lambda quota, which `aws lambda get-account-settings` shows.", share))
+	}
+	return share
 }
 
 func (e *Errand) workerEnvironment(q *queue) *environment {
 	return &environment{errand: e, extra: map[string]*string{envQueue: &q.Name}}
 }
 
-// feed has no batch window, which could hold a task back for 20 s. It caps
-// concurrency here, since a function's own cap dead-letters healthy messages.
-func (q *queue) feed(function awslambda.Function, props WorkerProps) {
+// connect makes the queue invoke the function. It sets no batch window, which could delay a task by 20 s. It caps
+// concurrency on the event source, because a cap on the function would turn healthy messages into dead letters.
+func (q *queue) connect(function awslambda.Function, props WorkerProps) {
 	q.maxAttemptTimeout = props.Timeout - workerReserve
 	q.messages.Node().DefaultChild().(awssqs.CfnQueue).SetVisibilityTimeout(jsii.Number((props.Timeout + visibilityMargin).Seconds()))
 	function.AddEventSourceMapping(jsii.String("Feed"), &awslambda.EventSourceMappingOptions{
@@ -132,7 +152,6 @@ func (p WorkerProps) withDefaults() WorkerProps {
 	p.Timeout = cmp.Or(p.Timeout, maxWorkerTimeout)
 	p.MemoryMB = cmp.Or(p.MemoryMB, defaultWorkerMemoryMB)
 	p.BatchSize = cmp.Or(p.BatchSize, maxBatchSize)
-	p.MaxConcurrency = cmp.Or(p.MaxConcurrency, defaultMaxConcurrency)
 	return p
 }
 

@@ -1,7 +1,8 @@
 // Command app is the CDK app that cdk.json runs: Errand with the example
 // programs on the queue "default". It runs from the top of the checkout.
 //
-// ERRAND_STACK names the stack, and ERRAND_ALARM_EMAIL is told of alarms.
+// ERRAND_STACK names the stack. ERRAND_ALARM_EMAIL, ERRAND_ACCOUNT_CONCURRENCY, ERRAND_FORMAT,
+// ERRAND_TABLE_NAME and ERRAND_BUCKET_NAME set the props with those names.
 package main
 
 import (
@@ -9,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/cxapi"
@@ -25,6 +27,15 @@ func main() {
 	}
 }
 
+// number reads a variable that holds a whole number, and panics as a wrong prop does.
+func number(name, fallback string) int {
+	value, err := strconv.Atoi(cmp.Or(os.Getenv(name), fallback))
+	if err != nil {
+		panic(fmt.Errorf("%s: %w", name, err))
+	}
+	return value
+}
+
 // synthesise returns cdk-nag's errors, since without the CDK command line nothing else would report them.
 func synthesise() (err error) {
 	defer jsii.Close()
@@ -32,7 +43,13 @@ func synthesise() (err error) {
 	stack := awscdk.NewStack(app, jsii.String(cmp.Or(os.Getenv("ERRAND_STACK"), "Errand")), &awscdk.StackProps{
 		Description: jsii.String("Errand, a durable task service"),
 	})
-	errand := infra.New(stack, "Errand", infra.Props{AlarmEmail: os.Getenv("ERRAND_ALARM_EMAIL")})
+	errand := infra.New(stack, "Errand", infra.Props{
+		Format:             number("ERRAND_FORMAT", "2"),
+		AccountConcurrency: number("ERRAND_ACCOUNT_CONCURRENCY", "0"),
+		AlarmEmail:         os.Getenv("ERRAND_ALARM_EMAIL"),
+		TableName:          os.Getenv("ERRAND_TABLE_NAME"),
+		BucketName:         os.Getenv("ERRAND_BUCKET_NAME"),
+	})
 	errand.AddWorker("default", infra.WorkerProps{Dir: "functions/worker"})
 
 	awscdk.Aspects_Of(app).Add(cdknag.NewAwsSolutionsChecks(nil), nil)
