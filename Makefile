@@ -7,7 +7,7 @@ CDK_OUT ?= cdk.out
 # The packages whose goroutines share memory. The race detector needs a second compile of all that they import.
 RACE_PACKAGES = $(addprefix ./shared/,worker local internal/executor internal/store/durable internal/store/pebble internal/store/memory)
 
-.PHONY: help build dev demo test race lint synth deploy dist soak bench
+.PHONY: help build dev demo test race lint apidiff synth deploy dist soak bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-7s %s\n", $$1, $$2 }' Makefile
@@ -30,6 +30,9 @@ race: ## Run the concurrent packages' tests under the race detector
 
 lint: ## Run go vet and golangci-lint
 	@scripts/lint.sh
+
+apidiff: ## Check that the exported Go API is compatible with the release
+	@scripts/apidiff.sh
 
 synth: ## Write the CloudFormation template and the Lambda binaries into cdk.out (needs Node.js)
 	@bash -c 'source scripts/tools.sh && need_node'

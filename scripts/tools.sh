@@ -6,12 +6,17 @@ CFN_LINT_VERSION=1.47.1
 CDK_VERSION=2.1149.0
 GOLANGCI_LINT_VERSION=2.12.2
 EMULATOR_VERSION=v0.0.0-20261030222936-bef5c4ba774d
+APIDIFF_VERSION=v0.0.0-20261211212107-2c960c75c82f
+# The commit of the release that programs, workers and stored data must stay compatible with.
+RELEASE=603f30f
 
 TOOLS=${ERRAND_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/errand}
 PYTHON_DIR=$TOOLS/moto-$MOTO_VERSION-cfn-lint-$CFN_LINT_VERSION
 CDK_DIR=$TOOLS/cdk-$CDK_VERSION
 EMULATOR_DIR=$TOOLS/emulator-$EMULATOR_VERSION
 GOLANGCI_LINT_DIR=$TOOLS/golangci-lint-$GOLANGCI_LINT_VERSION
+APIDIFF_DIR=$TOOLS/apidiff-$APIDIFF_VERSION
+RELEASE_DIR=$TOOLS/release-$RELEASE
 
 fail() {
 	echo "error: $*" >&2
@@ -58,6 +63,16 @@ install_cdk() {
 
 install_emulator() {
 	GOBIN=$1 go install "github.com/aws/aws-lambda-runtime-interface-emulator/cmd/aws-lambda-rie@$EMULATOR_VERSION"
+}
+
+install_apidiff() {
+	GOBIN=$1 go install "golang.org/x/exp/cmd/apidiff@$APIDIFF_VERSION"
+}
+
+install_release() {
+	git cat-file -e "$RELEASE" || fail "this clone lacks the release, commit $RELEASE. Fetch its history with: git fetch --unshallow"
+	mkdir "$1"
+	git archive "$RELEASE" | tar -x -C "$1"
 }
 
 install_golangci_lint() {

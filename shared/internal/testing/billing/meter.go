@@ -1,5 +1,5 @@
 // Package billing counts the HTTP requests of the AWS adapters, and bills them
-// by DynamoDB's rules. It reads the wire, so it shares no code with what it measures.
+// by DynamoDB's rules. It reads the requests themselves, so it shares no code with what it measures.
 package billing
 
 import (
@@ -37,7 +37,7 @@ type Meter struct {
 
 	mu     sync.Mutex
 	counts Counts
-	// table mirrors the writes, since a write is billed by what it replaces too.
+	// table keeps a copy of each item, since the price of a write also depends on the item that it replaces.
 	table map[itemKey]item
 }
 

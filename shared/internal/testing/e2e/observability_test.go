@@ -70,6 +70,7 @@ func TestEveryAttemptContinuesTheTraceOfItsSubmission(t *testing.T) {
 	)
 	d := deploy(t)
 	d.worker.trace.Store(traceHeader(otherTrace, "1"))
+	d.api.env = append(d.api.env, "ERRAND_TRACE_PERCENT=") // Only what the test samples is traced.
 	d.api.trace.Store(traceHeader(otherTrace, "0"))
 	expectSuccess(t, d.finish(d.submit(submission("echo", `"not sampled"`))), 1, `"not sampled"`)
 
@@ -146,7 +147,7 @@ func TestTheSweeperWritesEveryMetricThatTheAlarmsWatch(t *testing.T) {
 	}
 	watched := 0
 	for _, a := range properties[alarm](t, d.template, "AWS::CloudWatch::Alarm") {
-		if !strings.HasPrefix(a.Namespace, "AWS/") {
+		if a.Namespace != "" && !strings.HasPrefix(a.Namespace, "AWS/") {
 			watched++
 			series := a.Namespace + " " + a.MetricName + " " + a.Dimensions[0].Name + "=" + d.resolve(a.Dimensions[0].Value)
 			if !slices.Contains(written, series) {

@@ -68,7 +68,7 @@ func Create(ctx context.Context) (*Deployment, error) {
 			Region:       "us-east-1",
 			BaseEndpoint: &endpoint,
 			Credentials:  credentials.NewStaticCredentialsProvider("testing", "testing", ""),
-			HTTPClient:   wholeBodies{awshttp.NewBuildableClient()},
+			HTTPClient:   copiedBodies{awshttp.NewBuildableClient()},
 		},
 		Resources: aws.Resources{Table: name, Bucket: name, Queues: map[string]string{}},
 	}
@@ -90,12 +90,12 @@ func Create(ctx context.Context) (*Deployment, error) {
 	return d, nil
 }
 
-// wholeBodies gives the transport its own copy of a request's body. The SDK closes
-// the original once a reply begins, and a transport that is still at it then drops
+// copiedBodies gives the transport its own copy of a request's body. The SDK closes
+// the original once a reply begins, and a transport that is still reading it then drops
 // the connection. The resend would upset tests that count calls or messages.
-type wholeBodies struct{ next sdk.HTTPClient }
+type copiedBodies struct{ next sdk.HTTPClient }
 
-func (c wholeBodies) Do(request *http.Request) (*http.Response, error) {
+func (c copiedBodies) Do(request *http.Request) (*http.Response, error) {
 	if request.ContentLength > 0 {
 		body, err := io.ReadAll(request.Body)
 		if err != nil {
@@ -132,16 +132,20 @@ func tableDefinition(name string) *dynamodb.CreateTableInput {
 // Ports returns the AWS adapters.
 func (d *Deployment) Ports() port.Ports { return aws.Open(d.AWS, d.Resources) }
 
-// Setenv describes the deployment to aws.FromEnv for the rest of a test, with
-// a heartbeat window of 30 seconds and a day's retention.
-func (d *Deployment) Setenv(t testing.TB) {
+// Environment describes the deployment to aws.FromEnv, with a heartbeat window of 30 seconds and a day's retention.
+func (d *Deployment) Environment() map[string]string {
 	prefix, first := path.Split(d.Queues["default"])
-	t.Setenv("AWS_ENDPOINT_URL", *d.AWS.BaseEndpoint)
-	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	t.Setenv("ERRAND_TABLE", d.Table)
-	t.Setenv("ERRAND_BUCKET", d.Bucket)
-	t.Setenv("ERRAND_RETENTION_SECONDS", "86400")
-	t.Setenv("ERRAND_SQS_PREFIX", prefix)
-	t.Setenv("ERRAND_QUEUES", fmt.Sprintf(`{"default":{"sqs":%q,"window_ms":30000},"other":{"sqs":%q,"window_ms":30000}}`,
-		first, path.Base(d.Queues["other"])))
+	return map[string]string{
+		"AWS_ENDPOINT_URL": *d.AWS.BaseEndpoint, "AWS_EC2_METADATA_DISABLED": "true",
+		"ERRAND_TABLE": d.Table, "ERRAND_BUCKET": d.Bucket, "ERRAND_RETENTION_SECONDS": "86400", "ERRAND_SQS_PREFIX": prefix,
+		"ERRAND_QUEUES": fmt.Sprintf(`{"default":{"sqs":%q,"window_ms":30000},"other":{"sqs":%q,"window_ms":30000}}`,
+			first, path.Base(d.Queues["other"])),
+	}
+}
+
+// Setenv sets Environment for the rest of a test.
+func (d *Deployment) Setenv(t testing.TB) {
+	for name, value := range d.Environment() {
+		t.Setenv(name, value)
+	}
 }
