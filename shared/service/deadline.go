@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// endingEarly ends before Lambda stops the function: by margin, or half-way if there is little time.
+// endingEarly returns a context that ends margin before Lambda's timeout, or half-way to it if there is little time.
 func endingEarly(ctx context.Context, margin time.Duration) (context.Context, context.CancelFunc) {
 	deadline, set := ctx.Deadline()
 	if !set {

@@ -16,10 +16,10 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// replyMargin is kept from an invocation, so that a slow request ends in an answer and a line in the log.
+// replyMargin is how long before Lambda's timeout a request is stopped, so that a slow one still gets a reply and a line in the log.
 const replyMargin = time.Second
 
-// gatewayRequest leaves out queryStringParameters, where repeated keys are joined.
+// gatewayRequest is API Gateway's event. Its queryStringParameters are not used, because they join repeated keys with commas.
 type gatewayRequest struct {
 	// Path is already decoded, despite its name in the event.
 	Path    string            `json:"rawPath"`
@@ -34,7 +34,7 @@ type gatewayRequest struct {
 	} `json:"requestContext"`
 }
 
-// gatewayReply is always base64, since escaping as text could grow it past Lambda's limit.
+// gatewayReply is the reply that API Gateway expects. Its body is always base64, since escaping text could grow it past Lambda's limit.
 type gatewayReply struct {
 	Status  int               `json:"statusCode"`
 	Headers map[string]string `json:"headers"`
@@ -69,7 +69,7 @@ func (g gateway) Invoke(ctx context.Context, event []byte) ([]byte, error) {
 func requestOf(event []byte) (*http.Request, error) {
 	var e gatewayRequest
 	// The decoder's own message may quote a token, so it is dropped.
-	if json.Unmarshal(event, &e, json.WithUnmarshalers(keepBadText), jsontext.AllowInvalidUTF8(true)) != nil || e.Context.HTTP.Method == "" {
+	if json.Unmarshal(event, &e, json.WithUnmarshalers(keepInvalidText), jsontext.AllowInvalidUTF8(true)) != nil || e.Context.HTTP.Method == "" {
 		return nil, errors.New("the event is not an API Gateway request of payload format 2.0")
 	}
 	body := []byte(e.Body)
@@ -91,9 +91,9 @@ func requestOf(event []byte) (*http.Request, error) {
 	}, nil
 }
 
-// keepBadText reads a string that is not Unicode as one that is not UTF-8, so
-// that the API refuses it. Mending it with U+FFFD would alter a payload.
-var keepBadText = json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, text *string) error {
+// keepInvalidText decodes a JSON string with invalid Unicode, such as a lone surrogate, into invalid UTF-8, so that the
+// API refuses the request. The usual replacement by U+FFFD would silently alter a payload.
+var keepInvalidText = json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, text *string) error {
 	quoted, err := decoder.ReadValue()
 	if err != nil || quoted.Kind() == 'n' {
 		return err

@@ -1,6 +1,5 @@
-// Package service is the bodies of Errand's own Lambda functions. Each reads
-// the environment that the CDK construct sets, and calls nothing in AWS before
-// its first event.
+// Package service holds the code of Errand's own Lambda functions, the API and
+// the sweeper. Each is configured by the environment that the CDK construct sets.
 package service
 
 import (
@@ -20,7 +19,8 @@ func API() {
 	lambda.Start(gateway{handler})
 }
 
-// Sweeper deals with all that is due at each event, whatever the event holds. It never returns.
+// Sweeper handles every record whose deadline has passed, each time it is invoked. It ignores the event.
+// It never returns.
 func Sweeper() {
 	lambda.Start(sweeper{backend: mustApp().Backend, table: aws.TableName(), metrics: os.Stdout})
 }

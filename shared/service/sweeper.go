@@ -11,7 +11,7 @@ import (
 	"github.com/errand/errand/shared/internal/store/durable"
 )
 
-// sweepMargin is kept from an invocation, so that a sweep with too much to do still reports.
+// sweepMargin is how long before Lambda's timeout a sweep stops, so that one with too much to do still writes its metrics.
 const sweepMargin = 5 * time.Second
 
 // metricDirectives is in CloudWatch's embedded metric format. The stack's
@@ -42,11 +42,17 @@ type sweeper struct {
 	metrics io.Writer
 }
 
-// Invoke implements lambda.Handler. Bad records are a metric and no error, since the next sweep tries them again.
+// Invoke implements lambda.Handler. Records that fail are counted in a metric and do not fail the invocation: the next sweep retries them.
 func (s sweeper) Invoke(ctx context.Context, _ []byte) ([]byte, error) {
 	ctx, cancel := endingEarly(ctx, sweepMargin)
 	defer cancel()
+	// The sweeper runs every minute, so it stores a new format soon after a deployment, even if no request comes.
+	formatErr := s.backend.RaiseFormat(ctx)
 	report := s.backend.Sweep(ctx)
+	if formatErr != nil {
+		s.backend.Log.ErrorContext(ctx, "the deployment's format was not stored", "error", formatErr)
+		report.Errors++
+	}
 
 	line := sweepLine{
 		Table: s.table, Sweeps: 1, SweepErrors: report.Errors, LeasesExpired: report.Expired,

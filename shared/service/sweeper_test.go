@@ -3,6 +3,7 @@ package service
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -13,6 +14,7 @@ import (
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
 	"github.com/errand/errand/shared/internal/store/port/porttest"
+	"github.com/errand/errand/shared/task"
 )
 
 // sweepOnce invokes the sweeper with 55 seconds, and returns the one line that it wrote.
@@ -65,4 +67,17 @@ func TestASweepOfASilentTableStopsBeforeItsTimeoutAndReportsAnError(t *testing.T
 			t.Errorf("after %v: %+v", took, line)
 		}
 	})
+}
+
+func TestASweepStoresTheFormatAndARollbackDoesNotLowerIt(t *testing.T) {
+	ports := memory.New(time.Now)
+	for _, c := range []struct {
+		deployed int
+		want     error
+	}{{1, task.ErrFormatTooOld}, {2, nil}, {1, nil}} {
+		sweepOnce(t, durable.New(durable.Config{Ports: ports, Format: c.deployed}))
+		if err := durable.New(durable.Config{Ports: ports}).RequireFormat(t.Context(), 2, "steps"); !errors.Is(err, c.want) {
+			t.Errorf("after a sweep at format %d, got %v, want %v", c.deployed, err, c.want)
+		}
+	}
 }
