@@ -75,7 +75,7 @@ func New(scope constructs.Construct, id string, props Props) *Errand {
 
 // warn adds a warning to the output of the synth.
 func (e *Errand) warn(id, message string) {
-	awscdk.Annotations_Of(e.scope).AddWarningV2(jsii.String("errand:"+id), &message)
+	awscdk.Annotations_Of(e.scope).AddWarningV2(jsii.String("errand:"+id), &message, nil)
 }
 
 // stackUUID is the last part of the stack's id. Unlike the stack's name, it is new when a stack is deleted and made again.

@@ -68,7 +68,8 @@ func TestTwoHundredQueuesFitTheLimitsOfCloudFormationIAMAndLambda(t *testing.T) 
 		// A queue has two SQS queues, and with a worker ten resources.
 		resources := len(tp.Resources) + 5*len(tp.ids(queueType))/2
 		if info, _ := os.Stat(path); resources > 500 || len(tp.Parameters) > 200 || len(tp.Outputs) > 200 || info.Size() > 1_000_000 {
-			t.Errorf("%s has %d resources, %d parameters, %d outputs and %d bytes", path, resources, len(tp.Parameters), len(tp.Outputs), info.Size())
+			t.Errorf("%s has %d resources, %d parameters, %d outputs and %d bytes",
+				path, resources, len(tp.Parameters), len(tp.Outputs), info.Size())
 		}
 		for _, id := range tp.ids(policyType) {
 			// An ARN with a name of 80 bytes is at most 50 bytes longer than the reference that stands for it.
@@ -97,6 +98,10 @@ func TestTwoHundredQueuesFitTheLimitsOfCloudFormationIAMAndLambda(t *testing.T) 
 	}
 	nested, key := readTemplate(t, withWorker), strings.TrimPrefix(filepath.Base(documents[0]), "asset.")
 	nested.find(t, queueType, "Queue"+shortName(last)+"Messages").expect(t, map[string]string{"QueueName": `"-` + shortName(last) + `"`})
+	// The prefix must come from the user's stack, as it does in the environment and the policies.
+	if text, _ := os.ReadFile(withWorker); strings.Contains(string(text), "AWS::StackId") {
+		t.Error("a nested stack names its queues by its own id")
+	}
 	for _, function := range []resource{root.find(t, functionType, "ErrandApi"), nested.find(t, functionType, "")} {
 		function.expect(t, map[string]string{"Environment": "/" + key})
 	}

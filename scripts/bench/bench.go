@@ -15,7 +15,7 @@ type bench struct {
 	rounds int
 	// scratch is in the checkout, since a system's temporary folder may be in memory, where a sync is free.
 	scratch string
-	// errand and counts are made when they are first needed.
+	// errand is the path of the built command line, and counts is the result of the usage benchmark. Each is made on first use.
 	errand string
 	counts results
 }

@@ -29,6 +29,9 @@ func TestTheCostModelMatchesSumsDoneByHand(t *testing.T) {
 	if got := millionOf(u, 0); math.Abs(got.total()-million) > 1e-9 {
 		t.Errorf("got %v, want $%.2f in all", got, million)
 	}
+	if got := tracingCost(1); math.Abs(got-0.10) > 1e-9 {
+		t.Errorf("tracing costs $%.2f, want $0.10", got)
+	}
 	if got := idleMonth(usage{readUnits: 64, calls: 128}); math.Abs(got.total()-idle) > 1e-9 {
 		t.Errorf("got %v, want $%.2f in all", got, idle)
 	}

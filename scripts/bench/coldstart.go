@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -16,7 +15,7 @@ import (
 
 const startTimeout = 30 * time.Second
 
-// start is what one start of the api function showed.
+// start holds the measurements of one start of the api function.
 type start struct {
 	millis float64
 	// calls is the calls to AWS by the first reply, and callsWithToken by a second one, which needs the table.
@@ -33,18 +32,12 @@ func coldStart(ctx context.Context, binary string) (found start, err error) {
 	defer aws.Close()
 	lambda := newRuntimeAPI()
 	defer lambda.Close()
-	traces, err := net.ListenPacket("udp", "127.0.0.1:0")
-	if err != nil {
-		return found, err
-	}
-	defer traces.Close()
 
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	function := exec.CommandContext(ctx, binary)
 	function.Env = []string{
 		"AWS_LAMBDA_RUNTIME_API=" + lambda.Listener.Addr().String(), "AWS_ENDPOINT_URL=" + aws.URL, "AWS_EC2_METADATA_DISABLED=true",
-		fmt.Sprintf("AWS_XRAY_DAEMON_ADDRESS=tcp:%s udp:%s", aws.Listener.Addr(), traces.LocalAddr()),
 		"AWS_REGION=us-east-1", "AWS_ACCESS_KEY_ID=testing", "AWS_SECRET_ACCESS_KEY=testing",
 		"AWS_CONFIG_FILE=/dev/null", "AWS_SHARED_CREDENTIALS_FILE=/dev/null",
 		"ERRAND_TABLE=bench", "ERRAND_BUCKET=bench", "ERRAND_RETENTION_SECONDS=86400", "ERRAND_SQS_PREFIX=" + aws.URL + "/0/",

@@ -55,7 +55,11 @@ func (b *bench) cost(ctx context.Context) (rows []row, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return append(rows, idle, added, row{measure: "Prices and assumptions", basis: modelled, notes: assumptions()}), nil
+	tracing := row{
+		measure: "Tracing a million tasks at the default TracePercent of 1", basis: modelled, result: fmt.Sprintf("$%.2f", tracingCost(1)),
+		notes: []string{fmt.Sprintf("A sampled task makes %d traces, at $%.2f a million.", tracesPerSample, tracePrice)},
+	}
+	return append(rows, tracing, idle, added, row{measure: "Prices and assumptions", basis: modelled, notes: assumptions()}), nil
 }
 
 func (b *bench) idleCost(ctx context.Context) (row, error) {

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// throughput lets the two systems take turns, so that other load slows both alike.
+// throughput compares errand dev with River. Their rounds alternate, so that other load on the machine slows both alike.
 func (b *bench) throughput(ctx context.Context) ([]row, error) {
 	const tasks = 5000
 	var ours []float64
@@ -78,7 +78,7 @@ func (b *bench) latency(ctx context.Context) ([]row, error) {
 
 func millisSince(start time.Time) float64 { return time.Since(start).Seconds() * 1000 }
 
-// scale keeps a small and a large store open at once, and lets them take turns.
+// scale compares the throughput of a small and a large store, in alternating rounds.
 func (b *bench) scale(ctx context.Context) ([]row, error) {
 	const few, many, tasks = 10_000, 100_000, 5000
 	var small, large []float64

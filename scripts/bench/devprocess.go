@@ -76,7 +76,7 @@ func connect(stdout io.Reader) (*client.Client, error) {
 	return nil, errors.New("errand dev ended without printing its URL")
 }
 
-// submit fails for a repeat, which would be less work.
+// submit submits a new task. A repeated submission is an error, since it is cheaper and would flatter the figure.
 func (d *dev) submit(ctx context.Context, number int) (id string, err error) {
 	submitted, err := d.client.Submit(ctx, task.SubmitTask{
 		TenantID: "acme", Namespace: "billing", Queue: "default",

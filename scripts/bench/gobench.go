@@ -50,7 +50,7 @@ func parseResults(output string) results {
 	return found
 }
 
-// read stores the median of each unit. A missing figure is an error, since as zero it would meet a target.
+// read stores the median of each unit. A missing figure is an error, since a zero in its place could meet a target.
 func (r results) read(name string, into map[string]*float64) error {
 	for unit, figure := range into {
 		samples := r[name][unit]

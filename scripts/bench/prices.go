@@ -16,6 +16,7 @@ const (
 	httpPrice       = 1.00
 	s3PutPrice      = 5.00
 	s3GetPrice      = 0.40
+	tracePrice      = 5.00
 	logBytePrice    = 0.50 / 1000 // $0.50 a GB
 )
 
@@ -25,7 +26,7 @@ const (
 	alarmPrice  = 0.10
 )
 
-// What cannot be counted without AWS.
+// Assumptions, for what cannot be counted without AWS.
 const (
 	functionGB        = 0.5
 	invocationSeconds = 0.002
@@ -34,6 +35,8 @@ const (
 	accessLogBytes    = 150
 	// sqsRequestsPerBatch is Lambda's receive and its delete.
 	sqsRequestsPerBatch = 2
+	// tracesPerSample is a sampled task's own trace, and that of the worker's invocation.
+	tracesPerSample = 2
 
 	month        = 30 * 24 * 60 * 60 // seconds
 	sweepSeconds = 60
@@ -53,7 +56,7 @@ func assumptions() []string {
 		fmt.Sprintf("Every function has %.1f GB. It runs %.0f ms an invocation and waits %.0f ms a call (%.0f ms for S3), as if none overlapped.",
 			functionGB, invocationSeconds*1000, callSeconds*1000, s3CallSeconds*1000),
 		fmt.Sprintf("Lambda makes %d SQS requests a batch. An HTTP request logs %d bytes.", sqsRequestsPerBatch, accessLogBytes),
-		"Left out: the handler's own time, reading results, data transfer, storage and backups, KMS, and X-Ray's sampled traces.",
+		"Left out: the handler's own time, reading results, data transfer, storage and backups, and KMS if AWSManagedKey is set.",
 	}
 }
 
@@ -81,7 +84,7 @@ func (b bill) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// lambdaCost is for a million of u, each in so many invocations and held for so many more seconds.
+// lambdaCost prices a million of u. Each takes the given number of invocations, and waits for held more seconds.
 func lambdaCost(u usage, invocations, held float64) float64 {
 	s3Calls := u.s3Puts + u.s3Gets
 	seconds := held + invocations*invocationSeconds + (u.calls-s3Calls)*callSeconds + s3Calls*s3CallSeconds
@@ -101,6 +104,9 @@ func millionOf(u usage, held float64) bill {
 		{"logs", (u.logBytes + u.requests*accessLogBytes) * logBytePrice},
 	}
 }
+
+// tracingCost is what X-Ray adds to a million tasks, of which so many percent are traced.
+func tracingCost(percent float64) float64 { return percent / 100 * tracesPerSample * tracePrice }
 
 // idleMonth prices the default stack, given what one sweep of an empty table uses.
 func idleMonth(sweep usage) bill {

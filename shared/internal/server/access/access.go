@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// kind starts every key of this package; the deployment's roles depend on that.
+	// kind starts every key of this package; the IAM policies that keep workers away from tokens depend on that.
 	kind     = "token"
 	listName = "tokens"
 	// prefix lets secret scanners, and people, recognise a token.
@@ -75,7 +75,7 @@ func (t *Tokens) place(r *storedToken) (placement durable.Placement) {
 	return placement
 }
 
-// gone reports a record that is missing, or that the store is late to drop.
+// gone reports a token that is missing, or is past its retention and not yet removed by the store.
 func (t *Tokens) gone(r *storedToken) bool {
 	if r == nil {
 		return true
@@ -139,8 +139,8 @@ func (t *Tokens) List(ctx context.Context, limit int, cursor string) (page reque
 	return page, nil
 }
 
-// Revoke ends a token within cacheLife in every process, and as a rule at once
-// in this one. A repeat succeeds.
+// Revoke makes a token invalid. Other processes may accept it until their caches
+// expire, after cacheLife. Revoking it again succeeds.
 func (t *Tokens) Revoke(ctx context.Context, id string) error {
 	defer t.cache.forget(id)
 	_, err := t.table.Change(ctx, durable.KeyOf(kind, id), func(current *storedToken, exists bool) (record.Change, error) {

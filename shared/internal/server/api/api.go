@@ -27,7 +27,7 @@ type Config struct {
 	// Open treats every caller as an admin and ignores tokens. It is only for a
 	// loopback listener: requests with a foreign Host or Origin are refused.
 	Open bool
-	// Log receives faults, and nothing for a success or a refusal. It defaults to slog.Default().
+	// Log receives server errors, and nothing for a success or a 4xx. It defaults to slog.Default().
 	Log *slog.Logger
 }
 
@@ -46,8 +46,8 @@ func New(config Config) http.Handler {
 	return s
 }
 
-// newMux leaves only the matching of paths to ServeMux, because its own
-// refusals are plain text.
+// newMux registers the routes. ServeMux matches only their paths, and the methods are checked
+// here, because ServeMux's own 404 and 405 are plain text and not problem documents.
 func (s *server) newMux(routes []route) *http.ServeMux {
 	byPath := map[string]map[string]*route{}
 	for _, r := range routes {
@@ -104,8 +104,8 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, found *route) {
 	}
 }
 
-// nameForLog takes nothing from the caller but a well-formed id, since the rest
-// of a path could be anything, such as a token sent in place of its id.
+// nameForLog names a request by its route. The caller's id is included only if it is well formed,
+// since a path could hold anything, such as a token's secret sent in place of its id.
 func nameForLog(r *http.Request, found *route) string {
 	name := found.method + " " + found.path
 	if id := r.PathValue("id"); identity.IsID(id) {
@@ -114,7 +114,7 @@ func nameForLog(r *http.Request, found *route) string {
 	return name
 }
 
-// answer authorises before it reads, so that a stranger cannot make us hold a body.
+// answer runs a route's handler. It checks the token before it reads the body, so that a caller without one cannot use up memory.
 func (s *server) answer(r *http.Request, found *route) (answer reply, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

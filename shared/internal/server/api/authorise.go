@@ -11,7 +11,7 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// authorise returns the caller's grant if the rule admits it.
+// authorise returns the caller's grant if its role may use the route.
 func (s *server) authorise(r *http.Request, allow rule) (task.Grant, error) {
 	if allow.public {
 		return task.Grant{}, nil
@@ -37,8 +37,8 @@ func (s *server) authenticate(r *http.Request) (task.Grant, error) {
 	return s.Tokens.Authenticate(r.Context(), strings.TrimSpace(secret))
 }
 
-// checkLocal keeps web pages away from a service without tokens. A foreign Host
-// means DNS rebinding; a foreign Origin, a request that another site made.
+// checkLocal stops other web sites from using a service that runs without tokens. It refuses a Host that
+// is not loopback, which means DNS rebinding, and an Origin that is not the service's own.
 func checkLocal(r *http.Request) *task.Problem {
 	if !isLoopback(r.Host) {
 		return task.ErrForbidden.Problemf("without tokens this service answers only to a loopback Host, not %q", r.Host)
@@ -87,8 +87,8 @@ func (c *call) requireQueue(queue string) error {
 	return nil
 }
 
-// lease parses a lease and holds it to the caller's queues. The engine checks
-// the lease's queue against the record, so editing it gains nothing.
+// lease parses a lease and checks that the caller may serve its queue. The task service compares
+// that queue with the stored task's, so a caller gains nothing by editing it.
 func (c *call) lease(text string) (tasks.Lease, error) {
 	lease, err := tasks.ParseLease(text)
 	if err != nil {

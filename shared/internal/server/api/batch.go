@@ -18,7 +18,7 @@ type batchReply struct {
 }
 
 // submitTasks answers each item by itself: one that is bad, or outside the
-// caller's scope, hurts no other.
+// caller's scope, does not affect the others.
 func (s *server) submitTasks(c *call) (reply, error) {
 	items, err := request.Batch(c.body)
 	if err != nil {
@@ -52,7 +52,7 @@ func refusedItem(problem *task.Problem) task.BatchResult {
 func (s *server) batchResult(c *call, index int, submitted tasks.Submitted) task.BatchResult {
 	if submitted.Err != nil {
 		problem := s.problemFor(c.ctx, "an item of a batch", submitted.Err)
-		if problem.Pointer != "" { // The engine points into the submission alone.
+		if problem.Pointer != "" { // The task service's pointer is relative to the submission.
 			problem = problem.At("/task")
 		}
 		return refusedItem(problem.At("/items/" + strconv.Itoa(index)))

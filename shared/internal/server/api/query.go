@@ -39,7 +39,7 @@ func (c *call) paging() (tasks.Paging, error) {
 	return paging, nil
 }
 
-// wait reads how long a reply may be held; absent is 0.
+// wait reads how long the reply may be delayed for a change. It is 0 if left out.
 func (c *call) wait() (time.Duration, error) {
 	if !c.query.Has("wait") {
 		return 0, nil
@@ -52,7 +52,7 @@ func (c *call) wait() (time.Duration, error) {
 	return wait, nil
 }
 
-// state reads the filter of that name; absent is empty.
+// state reads the query parameter "state". It is empty if left out.
 func (c *call) state() (task.State, error) {
 	state := task.State(c.query.Get("state"))
 	if c.query.Has("state") && !slices.Contains(states, state) {
@@ -61,7 +61,7 @@ func (c *call) state() (task.State, error) {
 	return state, nil
 }
 
-// name reads a tenant, a namespace or a queue; absent is empty.
+// name reads a query parameter that names a tenant, a namespace or a queue. It is empty if left out.
 func (c *call) name(parameter string) (string, error) {
 	if !c.query.Has(parameter) {
 		return "", nil
@@ -70,7 +70,7 @@ func (c *call) name(parameter string) (string, error) {
 	return name, inputError(parameter, request.CheckName(name))
 }
 
-// listScope reads the scope that a list names, and holds it to the caller's.
+// listScope reads the scope that a list names, and checks that it is within the caller's.
 func (c *call) listScope() (scope tasks.Scope, err error) {
 	if scope.TenantID, err = c.name("tenant_id"); err != nil {
 		return scope, err

@@ -22,12 +22,12 @@ const (
 	maxReplyBytes = 6<<20/4*3 - 16<<10
 	// maxEchoBytes bounds each text of a problem, since it may quote the caller's input.
 	maxEchoBytes = 1024
-	// maxPooledBytes keeps one large reply from pinning its buffer.
+	// maxPooledBytes keeps one large reply from holding its memory in the pool.
 	maxPooledBytes    = 64 << 10
 	retryAfterSeconds = "1"
 )
 
-// errBug marks a fault that a repeat of the request would meet again.
+// errBug marks an error that would happen again if the request were repeated. It is answered with 500 and not 503.
 var errBug = errors.New("bug")
 
 // replyOptions copy payloads as they are: they were checked when they came in.
@@ -46,7 +46,7 @@ type reply struct {
 	value any
 }
 
-// replayed is the value of a reply whose status cannot say that the request was a repeat.
+// replayed wraps a reply to add the header Idempotent-Replayed, on routes where a repeated request gets the same status as the first.
 type replayed reply
 
 // write sends the reply, or sends nothing and returns an error.
@@ -91,7 +91,7 @@ func writeBody(w http.ResponseWriter, status int, contentType string, body []byt
 	header["Cache-Control"] = []string{"no-store"}
 	header["X-Content-Type-Options"] = []string{"nosniff"}
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // A caller that has gone cannot be told.
+	_, _ = w.Write(body) // It fails only if the caller has gone.
 }
 
 func writeProblem(w http.ResponseWriter, problem *task.Problem) {
@@ -104,7 +104,7 @@ func writeProblem(w http.ResponseWriter, problem *task.Problem) {
 	_ = writeJSON(w, problem.Status, "application/problem+json", clipProblem(problem)) // A few short strings always encode.
 }
 
-// problemFor returns a refusal as it is. Any other error is a fault: its text
+// problemFor turns an error into the reply. A task.Problem is sent as it is. The text of any other error
 // may name tables and accounts, so it goes to the log and not to the caller.
 func (s *server) problemFor(ctx context.Context, operation string, err error) *task.Problem {
 	if problem, ok := errors.AsType[*task.Problem](err); ok {

@@ -22,8 +22,8 @@ type route struct {
 	handle     func(*call) (reply, error)
 }
 
-// rule says who may call a route; the zero rule admits nobody. It decides by
-// role alone, and the handler then holds the caller to its scope or its queues.
+// rule lists the roles that may call a route; the zero rule allows nobody.
+// The handler then checks the caller's tenant, namespace or queues.
 type rule struct {
 	public bool
 	roles  []task.Role
@@ -34,7 +34,7 @@ var (
 	anyToken = rule{roles: []task.Role{task.RoleAdmin, task.RoleClient, task.RoleReader, task.RoleWorker}}
 	readers  = rule{roles: []task.Role{task.RoleAdmin, task.RoleClient, task.RoleReader}}
 	writers  = rule{roles: []task.Role{task.RoleAdmin, task.RoleClient}}
-	// uploaders start fan-outs, by a request or by an outcome.
+	// uploaders may upload a fan-out's pages. Workers are among them, since a handler can fan out.
 	uploaders = rule{roles: []task.Role{task.RoleAdmin, task.RoleClient, task.RoleWorker}}
 	workers   = rule{roles: []task.Role{task.RoleAdmin, task.RoleWorker}}
 	admins    = rule{roles: []task.Role{task.RoleAdmin}}

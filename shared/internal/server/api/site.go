@@ -36,7 +36,7 @@ func (f file) write(w http.ResponseWriter) {
 	writeBody(w, http.StatusOK, f.contentType, f.content)
 }
 
-// health reads nothing, so that strangers cannot spend the table's capacity.
+// health does not read the table, so that callers without a token cannot use up its capacity.
 func health(*call) (reply, error) {
 	return reply{http.StatusOK, map[string]string{"status": "ok"}}, nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// acknowledged is an empty object, so that fields can be added to it.
+// acknowledged is the reply to a heartbeat or an outcome: an empty object, so that a later release can add fields.
 var acknowledged = reply{http.StatusOK, struct{}{}}
 
 func (s *server) workRoutes() []route {
