@@ -127,14 +127,15 @@ func configuresFunctions(t *testing.T, tp template) {
 // The end-to-end tests show that these are enough.
 func grantsLeast(t *testing.T, tp template) {
 	const (
-		common  = "dynamodb:BatchGetItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query s3:GetObject s3:ListBucket s3:PutObject sqs:SendMessage"
+		common  = "dynamodb:BatchGetItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query sqs:SendMessage" +
+			" s3:DeleteObject s3:GetObject s3:ListBucket s3:PutObject"
 		logs    = " logs:CreateLogStream logs:PutLogEvents"
 		receive = " sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage"
 		trace   = " xray:PutTelemetryRecords xray:PutTraceSegments"
 	)
 	for prefix, actions := range map[string]string{
 		"ErrandApi":     common + logs + receive + trace,
-		"ErrandSweeper": common + logs + " dynamodb:DeleteItem s3:DeleteObject",
+		"ErrandSweeper": common + logs + " dynamodb:DeleteItem",
 		defaultQueueID:  common + logs + receive + trace,
 	} {
 		want := slices.Sorted(strings.FieldsSeq(actions))

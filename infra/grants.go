@@ -21,7 +21,6 @@ func (e *Errand) grantSweeper(role awsiam.IRole) {
 	e.grantTasks(role)
 	e.grantIndexes(role, indexDue)
 	allow(role, []*string{e.Table.TableArn()}, "dynamodb:DeleteItem")
-	allow(role, []*string{e.Bucket.ArnForObjects(jsii.String("*"))}, "s3:DeleteObject")
 	e.denyTokens(role)
 }
 
@@ -34,7 +33,8 @@ func (e *Errand) grantWorker(role awsiam.IRole, q *queue) {
 // grantTasks allows what every part does: read and write records and payloads, and send messages to any queue.
 func (e *Errand) grantTasks(role awsiam.IRole) {
 	allow(role, []*string{e.Table.TableArn()}, "dynamodb:GetItem", "dynamodb:BatchGetItem", "dynamodb:Query", "dynamodb:PutItem")
-	allow(role, []*string{e.Bucket.ArnForObjects(jsii.String("*"))}, "s3:GetObject", "s3:PutObject")
+	// Whoever saves a large checkpoint deletes the one before it. The bucket is versioned, so a deletion can be undone.
+	allow(role, []*string{e.Bucket.ArnForObjects(jsii.String("*"))}, "s3:GetObject", "s3:PutObject", "s3:DeleteObject")
 	// Without this, S3 reports a missing object as access denied.
 	allow(role, []*string{e.Bucket.BucketArn()}, "s3:ListBucket")
 	allow(role, e.queueARNs(), "sqs:SendMessage")

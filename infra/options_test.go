@@ -80,7 +80,8 @@ func passesPropsOn(t *testing.T, tp template) {
 
 func grantsContainer(t *testing.T, tp template) {
 	policy := tp.find(t, policyType, "Container")
-	if actions := allowedActions(t, policy); slices.Contains(actions, "xray:PutTraceSegments") || slices.Contains(actions, "s3:DeleteObject") {
+	actions := allowedActions(t, policy)
+	if slices.Contains(actions, "xray:PutTraceSegments") || slices.Contains(actions, "dynamodb:DeleteItem") {
 		t.Errorf("the container may %q", actions)
 	}
 	policy.expect(t, map[string]string{

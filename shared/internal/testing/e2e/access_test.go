@@ -88,3 +88,13 @@ func TestRolesRefuseWhatTheirFunctionsNeverDo(t *testing.T) {
 		t.Error("the API may delete, scan or read another table")
 	}
 }
+
+func TestTheAPIMayDeleteALargeCheckpointThatWasReplaced(t *testing.T) {
+	d := deploy(t)
+	d.submit(submission("echo", "1"))
+	lease := must(d.client.Claim(t.Context(), "default", 5*time.Second)).in(t).Lease
+	for _, letter := range []string{"a", "b"} {
+		check(t, d.client.Heartbeat(t.Context(), lease, []byte(`"`+strings.Repeat(letter, 10_000)+`"`)))
+	}
+	d.api.role.expectUsed(t, "s3:DeleteObject")
+}
