@@ -42,7 +42,7 @@ linters:
       - std-error-handling # Close, Flush, os.Remove and printing
     rules:
       - linters: [forbidigo]
-        path-except: ^shared/(internal/(wire|store/record|tasks/(rules|fanout)|pipelines/machine)|task|process)/
+        path-except: ^shared/(internal/(wire|store/record|tasks/(rules|fanout|steps|work)|pipelines/machine)|task|process)/
       - linters: [forbidigo]
         path: _test\.go$
       - linters: [staticcheck]
@@ -88,7 +88,7 @@ linters:
       rules:
         pure:
           files:
-            - "**/shared/internal/{wire/*,store/record,tasks/rules,tasks/fanout,pipelines/machine}/*.go"
+            - "**/shared/internal/{wire/*,store/record,tasks/rules,tasks/fanout,tasks/steps,tasks/work,pipelines/machine}/*.go"
             - "**/shared/{task,process}/*.go"
             - "!$test"
           list-mode: lax

@@ -12,6 +12,7 @@ const (
 	OutcomeSnoozed   OutcomeKind = "snoozed"
 	OutcomeFanOut    OutcomeKind = "fan_out"
 	OutcomeContinued OutcomeKind = "continued"
+	OutcomeSuspended OutcomeKind = "suspended"
 )
 
 // The outcomes that only the service records.
@@ -42,6 +43,10 @@ type Outcome struct {
 	Checkpoint json.RawMessage `json:"checkpoint,omitzero"`
 	// Data is for continued.
 	Data json.RawMessage `json:"data,omitzero"`
+	// Steps is for suspended, and names the steps that must all end before the task runs again.
+	// Store holds steps to store first, in the same write, which saves a request.
+	Steps []string    `json:"steps,omitzero"`
+	Store []StepEntry `json:"store,omitzero"`
 }
 
 // Claim is an attempt handed to a worker.
@@ -60,6 +65,13 @@ type Claim struct {
 	// across attempts, snoozes, waits and an operator's plain retry. It differs for
 	// each task and member, and changes on continue-as-new and on a fresh retry.
 	EffectKey string `json:"effect_key"`
+	// Steps holds the run's steps, oldest first. If they do not all fit, StepsCursor leads to the rest.
+	Steps       []Step `json:"steps,omitzero"`
+	StepsCursor string `json:"steps_cursor,omitzero"`
+	// StepsKey is what StepEffectKey makes the effect keys of new steps from.
+	StepsKey string `json:"steps_key"`
+	// Reverses is set for an undo that names the step which it takes back.
+	Reverses *Reversed `json:"reverses,omitzero"`
 }
 
 // Retry is an operator's request to run an ended task again.
@@ -72,7 +84,9 @@ type Retry struct {
 	// Versions, if set, replaces the versions of the programs that it names. It is
 	// a pointer so that a Retry can be compared: &task.Versions{"order": "2"}.
 	Versions *Versions `json:"versions,omitzero"`
-	// Fresh drops the checkpoint, carries no member's success over, and changes the effect keys.
+	// FromStep, if set, runs this step and all later ones afresh, with new effect keys.
+	FromStep string `json:"from_step,omitzero"`
+	// Fresh drops the checkpoint and the steps, carries no member's success over, and changes the effect keys.
 	Fresh bool `json:"fresh,omitzero"`
 }
 

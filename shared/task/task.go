@@ -34,6 +34,9 @@ const (
 	WaitSnoozed        WaitReason = "snoozed"         // its handler asked to run later
 	WaitUnknownProgram WaitReason = "unknown_program" // workers turn it down
 	WaitMembers        WaitReason = "members"         // its fan-out has not ended
+	WaitSleep          WaitReason = "sleep"           // suspended for a step that sleeps
+	WaitSignal         WaitReason = "signal"          // suspended for a signal
+	WaitChild          WaitReason = "child"           // suspended for a child
 	WaitConcurrency    WaitReason = "max_concurrency" // a member without a slot
 )
 
@@ -62,9 +65,20 @@ type Task struct {
 	WaitReason WaitReason `json:"wait_reason,omitempty"`
 	// WaitUntil is when a delay ends.
 	WaitUntil time.Time `json:"wait_until,omitzero"`
+	// WaitingFor names the steps that a suspended task waits for, up to 100 of them, and WaitingSince is when it was suspended.
+	WaitingFor   []string  `json:"waiting_for,omitzero"`
+	WaitingSince time.Time `json:"waiting_since,omitzero"`
 	// Error is why the task, or its latest attempt, did not succeed.
 	Error  *Failure      `json:"error,omitempty"`
 	FanOut *FanOutStatus `json:"fan_out,omitempty"`
+
+	// ParentID is the task whose step, called ParentStep, started this child or undo. For a member's child it is the member's task.
+	ParentID   string `json:"parent_id,omitzero"`
+	ParentStep string `json:"parent_step,omitzero"`
+	// StepCount is the number of steps in the current run.
+	StepCount     int       `json:"step_count,omitzero"`
+	UnusedSignals int       `json:"unused_signals,omitzero"`
+	Undo          UndoState `json:"undo,omitzero"`
 
 	// CanRetry says whether the service would accept a plain retry now. If it would
 	// not, RetryRefusal says why.
@@ -100,6 +114,8 @@ const (
 	FailureCancelled      FailureCode = "cancelled"
 	FailureUnknownProgram FailureCode = "unknown_program"
 	FailureFanOut         FailureCode = "fan_out_failed"
+	FailureWithdrawn      FailureCode = "withdrawn"       // another step ended this one
+	FailureTooLarge       FailureCode = "too_large"       // the run has no room for a step's result
 	FailurePayloadMissing FailureCode = "payload_missing" // a stored payload was removed or damaged
 )
 

@@ -25,7 +25,7 @@ type Tasks interface {
 	Accept(ctx context.Context, queue string, frame task.DispatchRequest, has func(task.Program) bool) (*tasks.Claimed, error)
 	Heartbeat(ctx context.Context, lease tasks.Lease, checkpoint json.RawMessage) error
 	Settle(ctx context.Context, lease tasks.Lease, outcome task.Outcome) error
-	LeaseMembers(ctx context.Context, lease tasks.Lease, id string, state task.State, paging tasks.Paging) (request.Page[task.Member], error)
+	LeaseMembers(ctx context.Context, lease tasks.Lease, id string, filter tasks.MemberFilter, paging tasks.Paging) (request.Page[task.Member], error)
 	Watch(lease tasks.Lease) (changed <-chan struct{}, stop func())
 }
 
@@ -50,7 +50,7 @@ func (l directLine) Members(ctx context.Context) iter.Seq2[task.Member, error] {
 		for paging := (tasks.Paging{Limit: tasks.MaxPageLimit}); ; {
 			var page request.Page[task.Member]
 			err := retry(ctx, callTimeout, func() (err error) {
-				page, err = l.tasks.LeaseMembers(ctx, l.claimed.Held, l.claimed.Dispatch.WorkflowID, "", paging)
+				page, err = l.tasks.LeaseMembers(ctx, l.claimed.Held, l.claimed.Dispatch.WorkflowID, tasks.MemberFilter{}, paging)
 				return err
 			})
 			if err != nil {

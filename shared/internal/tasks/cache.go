@@ -8,28 +8,33 @@ import (
 	"golang.org/x/sync/singleflight"
 )
 
-// cache holds values that never change, up to a number of bytes, and drops the least recently used.
+// cache holds values up to a number of bytes, and drops the least recently used.
 type cache[V interface{ MemoryBytes() int }] struct {
 	loads singleflight.Group
 
 	mu        sync.Mutex
-	values    *simplelru.LRU[string, V]
+	values    *simplelru.LRU[string, cached[V]]
 	freeBytes int
+}
+
+type cached[V any] struct {
+	value V
+	bytes int
 }
 
 func newCache[V interface{ MemoryBytes() int }](maxBytes int) *cache[V] {
 	c := &cache[V]{freeBytes: maxBytes}
-	c.values, _ = simplelru.NewLRU(math.MaxInt, func(_ string, dropped V) { c.freeBytes += dropped.MemoryBytes() })
+	c.values, _ = simplelru.NewLRU(math.MaxInt, func(_ string, dropped cached[V]) { c.freeBytes += dropped.bytes })
 	return c
 }
 
 // get returns the value under key. If it is not cached, callers who want it at the same time share one call of load.
 func (c *cache[V]) get(key string, load func() (V, error)) (V, error) {
 	c.mu.Lock()
-	value, cached := c.values.Get(key)
+	entry, found := c.values.Get(key)
 	c.mu.Unlock()
-	if cached {
-		return value, nil
+	if found {
+		return entry.value, nil
 	}
 	loaded, err, _ := c.loads.Do(key, func() (any, error) {
 		value, err := load()
@@ -41,12 +46,14 @@ func (c *cache[V]) get(key string, load func() (V, error)) (V, error) {
 	return loaded.(V), err
 }
 
+// put adds a value. A value that has grown must be put again.
 func (c *cache[V]) put(key string, value V) {
+	entry := cached[V]{value, value.MemoryBytes()}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.values.Remove(key)
-	c.values.Add(key, value)
-	for c.freeBytes -= value.MemoryBytes(); c.freeBytes < 0; {
+	c.values.Add(key, entry)
+	for c.freeBytes -= entry.bytes; c.freeBytes < 0; {
 		c.values.RemoveOldest()
 	}
 }

@@ -49,6 +49,8 @@ func (s *Service) Accept(ctx context.Context, queue string, frame task.DispatchR
 			return nil, nil
 		case seen.NotBefore > s.now():
 			rule = func(t *rules.Task, m record.Moment) record.Change { return t.Postpone(m, label, t.NotBefore) }
+		case seen.StillWaits(s.now()):
+			rule = (*rules.Task).EndTimers
 		case !has(seen.Program()):
 			var nobodyHasIt bool
 			nobodyHasIt, err = s.backend.NobodyHas(ctx, programCode(&seen.Spec), &seen.Dispatch)
@@ -66,6 +68,9 @@ func (s *Service) Accept(ctx context.Context, queue string, frame task.DispatchR
 		return nil, nil
 	}
 	claimed.describe(c.Value)
+	if err := s.addSteps(ctx, claimed, c.Value); err != nil {
+		return nil, s.abandonClaim(ctx, claimed.Held, err)
+	}
 	s.leased.Add(claimed.Lease, c.Stored)
 	return claimed, nil
 }
@@ -73,7 +78,7 @@ func (s *Service) Accept(ctx context.Context, queue string, frame task.DispatchR
 // onlyFor limits a rule to the very version of the record that it was prepared for. After a conflict it is prepared again.
 func onlyFor(seen *rules.Task, rule taskRule) taskRule {
 	return func(t *rules.Task, exists bool) (record.Change, error) {
-		if t != seen {
+		if exists != (seen != nil) || (exists && t != seen) {
 			return record.Change{}, durable.ErrStale
 		}
 		return rule(t, exists)
@@ -86,6 +91,10 @@ func (s *Service) prepareClaim(
 ) (rule plainRule, err error) {
 	if claimed.Data, err = s.load(ctx, seen.Owner(), seen.Data); err == nil {
 		claimed.Checkpoint, err = s.load(ctx, seen.Owner(), seen.Checkpoint)
+	}
+	if r := seen.Reverses; err == nil && r != nil {
+		claimed.Reverses = &task.Reversed{Step: r.Step, EffectKey: r.EffectKey}
+		claimed.Reverses.Result, err = s.load(ctx, seen.Owner(), r.Result)
 	}
 	if errors.Is(err, errPayloadMissing) {
 		why := err.Error()
@@ -108,7 +117,7 @@ func (s *Service) prepareClaim(
 // effectKey returns the idempotency key that the handler passes to other systems.
 func (s *Service) effectKey(ctx context.Context, t *rules.Task) (string, error) {
 	if t.Member == nil {
-		return durable.Digest(t.TaskID, t.KeyRun()), nil
+		return taskEffectKey(t), nil
 	}
 	fresh := 0
 	if t.Member.Generation > 0 {
@@ -122,10 +131,12 @@ func (s *Service) effectKey(ctx context.Context, t *rules.Task) (string, error) 
 	return durable.Digest(t.Member.FanOutID, strconv.Itoa(t.Member.Index), strconv.Itoa(fresh)), nil
 }
 
+func taskEffectKey(t *rules.Task) string { return durable.Digest(t.TaskID, t.KeyRun()) }
+
 // describe fills in a claim from the record that it wrote.
 func (claimed *Claimed) describe(t *rules.Task) {
 	claimed.Lease, claimed.Trace = claimed.Held.String(), t.Trace
-	claimed.AttemptTimeoutMS, claimed.MaxAttempts, claimed.FanOut = t.TimeoutMS, t.MaxAttempts, t.FanOut.Status()
+	claimed.AttemptTimeoutMS, claimed.MaxAttempts, claimed.FanOut = t.TimeoutMS, t.MaxAttempts, t.OutcomeFanOut().Status()
 	// A handler may write to its data, which must not reach the cached record.
 	claimed.Data, claimed.Checkpoint = slices.Clone(claimed.Data), slices.Clone(claimed.Checkpoint)
 	claimed.Dispatch = frameOf(t, claimed.Data)

@@ -95,7 +95,7 @@ func TestALostResultIsNeverTakenForNull(t *testing.T) {
 	w.settle(w.claim(), large)
 	w.damage(fmt.Sprintf("%x", sha256.Sum256(large.Result)), damages["deleted"])
 	equal(t, "the member's error", w.members(id, "")[0].Error.Code, task.FailurePayloadMissing)
-	_, err := w.LeaseMembers(w.ctx, w.claim().Held, id, "", tasks.Paging{})
+	_, err := w.LeaseMembers(w.ctx, w.claim().Held, id, tasks.MemberFilter{}, tasks.Paging{})
 	w.refused(err, task.ErrPayloadMissing)
 }
 

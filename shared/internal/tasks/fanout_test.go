@@ -64,10 +64,10 @@ func TestAHandlersFanOutJoinsOnceHoweverOftenMembersReport(t *testing.T) {
 		joined := w.accept(w.frame())
 		equal(w.t, "the ordinal and attempt", fmt.Sprint(joined.Dispatch.Ordinal, joined.Dispatch.Attempt), "4 1")
 		equal(w.t, "the join", fmt.Sprintf("%s %s %d", joined.Checkpoint, joined.FanOut.State, joined.FanOut.Succeeded), `"step" succeeded 3`)
-		page, err := w.LeaseMembers(w.ctx, joined.Held, id, "", tasks.Paging{})
+		page, err := w.LeaseMembers(w.ctx, joined.Held, id, tasks.MemberFilter{}, tasks.Paging{})
 		w.ok(err)
 		equal(w.t, "the last result", string(page.Items[2].Result), "8")
-		_, err = w.LeaseMembers(w.ctx, parent.Held, id, "", tasks.Paging{})
+		_, err = w.LeaseMembers(w.ctx, parent.Held, id, tasks.MemberFilter{}, tasks.Paging{})
 		w.refused(err, task.ErrLeaseLost)
 
 		w.settle(joined, fanOutOf(task.FanOut{Items: numbers(1)}))
@@ -99,7 +99,7 @@ func TestResultsFarOver6MBAreReadByPageInOrder(t *testing.T) {
 	everywhere(t, func(w *world) {
 		id := w.fanOut(task.FanOut{Items: numbers(10)})
 		w.work(func(c *tasks.Claimed) task.Outcome { return success(text(task.MaxDataBytes, string(c.Data))) })
-		members, count := pages(w, 0, func(p tasks.Paging) (request.Page[task.Member], error) { return w.Members(w.ctx, acme, id, "", p) })
+		members, count := pages(w, 0, func(p tasks.Paging) (request.Page[task.Member], error) { return w.Members(w.ctx, acme, id, tasks.MemberFilter{}, p) })
 		equal(w.t, "pages and members", [2]int{count, len(members)}, [2]int{5, 10})
 		for i, member := range members {
 			equal(w.t, "the result", string(member.Result), text(task.MaxDataBytes, strconv.Itoa(i)))

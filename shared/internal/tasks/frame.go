@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"maps"
 	"strconv"
 
 	"github.com/errand/errand/shared/internal/tasks/rules"
@@ -34,6 +35,7 @@ func frameOf(t *rules.Task, data []byte) task.DispatchRequest {
 			task.LabelProgramVersion: t.Version,
 		},
 	}
+	maps.Copy(frame.Labels, t.Labels)
 	if t.CorrelationKey != nil {
 		frame.Labels[task.LabelCorrelationKey] = *t.CorrelationKey
 	}

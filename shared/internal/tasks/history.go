@@ -10,9 +10,10 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// archive copies a task's last attempt to a history record, before a claim replaces it. Members keep no history.
+// archive copies a task's last attempt to a history record, before a claim replaces it.
+// Members keep no history. Nor does a suspension, which its steps show, so that a wait costs less.
 func (s *Service) archive(ctx context.Context, t *rules.Task) error {
-	if t.Last == nil || t.Member != nil {
+	if t.Last == nil || t.Member != nil || t.Last.Outcome == task.OutcomeSuspended {
 		return nil
 	}
 	_, err := s.history.Create(ctx, historyKey(t.Owner(), t.Last.Sequence), t.Last)

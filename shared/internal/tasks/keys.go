@@ -14,19 +14,17 @@ import (
 
 // Everything in this file is part of the stored format.
 const (
-	kindTask   = "task"
-	kindMember = "member"
-	kindLane   = "lane"
-	kindTrash  = "trash"
+	kindLane  = "lane"
+	kindTrash = "trash"
 
 	allFailedList = "all"
 )
 
-func taskKey(id string) port.Key { return durable.KeyOf(kindTask, id) }
+func taskKey(id string) port.Key { return durable.KeyOf(rules.KindTask, id) }
 
 // Each member and lane has a partition of its own, so a fan-out has no hot key.
 func memberKey(fanOutID string, index int) port.Key {
-	return durable.KeyOf(kindMember, fanOutID+"#"+strconv.Itoa(index))
+	return durable.KeyOf(rules.KindMember, rules.MemberID(fanOutID, index))
 }
 
 func laneKey(fanOutID string, lane int) port.Key {
@@ -42,6 +40,8 @@ func programCode(spec *work.Spec) string {
 const (
 	historySection = "a"
 	markerSection  = "f"
+	stepsSection   = "s"
+	signalSection  = "k"
 )
 
 func ownedKey(o work.Owner, section, name string) port.Key {
@@ -55,6 +55,10 @@ func ownedSpan(o work.Owner, section string, limit int) port.Span {
 
 func historyKey(o work.Owner, sequence int64) port.Key {
 	return ownedKey(o, historySection, fmt.Sprintf("%012d", sequence))
+}
+
+func stepsPageKey(o work.Owner, logID string, first int) port.Key {
+	return ownedKey(o, stepsSection, fmt.Sprintf("%s#%06d", logID, first))
 }
 
 func markerKey(plan *fanout.Plan) port.Key { return ownedKey(plan.Owner(), markerSection, plan.ID) }
@@ -72,7 +76,7 @@ func correlationList(tenantID, namespace, key string) string {
 }
 
 func placeTask(t *rules.Task) durable.Placement {
-	placement := durable.Placement{Due: t.Due.UTC()}
+	placement := durable.Placement{Due: t.Deadline().UTC()}
 	// An ended member stays where its claim put it, which saves two index writes.
 	if t.State == task.Running || (t.Member != nil && t.Member.Unreported) {
 		placement.Class = durable.ClassLease
@@ -80,7 +84,7 @@ func placeTask(t *rules.Task) durable.Placement {
 	if t.Member != nil {
 		return placement
 	}
-	if t.Due == 0 {
+	if t.Deadline() == 0 && !t.Extras {
 		placement.TTL = t.ExpiresAt.UTC()
 	}
 	entry := func(list string) port.Key { return durable.ListEntry(list, t.CreatedAt.UTC(), t.TaskID) }

@@ -62,8 +62,23 @@ func (s *Service) leasedTask(ctx context.Context, lease Lease, willStoreBlobs bo
 	if err != nil || !willStoreBlobs || !lease.holds(stored.Value) {
 		return stored, err
 	}
-	c, err := s.tasks.Commit(ctx, stored, durable.IfExists(func(t *rules.Task) record.Change { return t.ExpectBlobs(lease.id) }))
+	c, err := s.tasks.Commit(ctx, stored, durable.IfExists(func(t *rules.Task) record.Change { return t.ExpectBlobs() }))
 	return c.Stored, err
+}
+
+// findLeased reads the task with this id, or its member, for the worker that holds the lease.
+func (s *Service) findLeased(ctx context.Context, lease Lease, id string) (*rules.Task, error) {
+	stored, err := s.tasks.Get(ctx, lease.key)
+	switch {
+	case err != nil:
+		return nil, err
+	case stored.Value == nil || stored.Value.TaskID != id:
+		return nil, notFound(id)
+	case !lease.holds(stored.Value):
+		return nil, lease.lost(stored.Value)
+	default:
+		return stored.Value, nil
+	}
 }
 
 // Watch returns a channel that receives if this process may have ended the

@@ -5,8 +5,10 @@ import (
 	"context"
 
 	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/rules"
 	"github.com/errand/errand/shared/internal/tasks/work"
+	"github.com/errand/errand/shared/internal/wire/identity"
 	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
@@ -54,6 +56,8 @@ type Filter struct {
 	State          task.State
 	Queue          string
 	CorrelationKey *string
+	// IdempotencyKey, if set, selects the one task that was submitted with it.
+	IdempotencyKey string
 }
 
 // source returns the shortest list that holds every matching task. It is exact if it holds no other task.
@@ -70,13 +74,16 @@ func (f Filter) source() (index port.Index, name string, exact bool) {
 	}
 }
 
-func (f Filter) matches(t *rules.Task) bool {
-	return (f.State == "" || f.State == t.State) && (f.Queue == "" || f.Queue == t.Queue) &&
+func (f Filter) matches(t *rules.Task, now record.Time) bool {
+	return (f.State == "" || f.State == t.StateAt(now)) && (f.Queue == "" || f.Queue == t.Queue) &&
 		(f.CorrelationKey == nil || (t.CorrelationKey != nil && *f.CorrelationKey == *t.CorrelationKey))
 }
 
 // List returns tasks without their payloads, newest first.
 func (s *Service) List(ctx context.Context, filter Filter, paging Paging) (page request.Page[task.Task], err error) {
+	if filter.IdempotencyKey != "" {
+		return s.listByKey(ctx, filter)
+	}
 	index, name, exact := filter.source()
 	room := pageRoom{limit: paging.limit()}
 	read := room.limit
@@ -92,13 +99,13 @@ func (s *Service) List(ctx context.Context, filter Filter, paging Paging) (page 
 		return page, err
 	}
 	var matches []*rules.Task
-	for i, record := range records {
-		stored, err := s.tasks.Decode(record)
+	for i, raw := range records {
+		stored, err := s.tasks.Decode(raw)
 		if err != nil {
 			s.backend.Log.ErrorContext(ctx, "a list leaves out a record", "error", err)
 		}
 		// The index may lag, so the record says whether the entry is still its own.
-		if record.Indexes[index].Sort != entries[i].Sort || !s.visible(filter.Scope, stored.Value) || !filter.matches(stored.Value) {
+		if raw.Indexes[index].Sort != entries[i].Sort || !s.visible(filter.Scope, stored.Value) || !filter.matches(stored.Value, s.now()) {
 			continue
 		}
 		if !room.take(0, stored.Value.Failure()) {
@@ -117,4 +124,16 @@ func (s *Service) List(ctx context.Context, filter Filter, paging Paging) (page 
 		}
 	}
 	return page, nil
+}
+
+// listByKey reads the task itself and no index, so it finds a task that was submitted a moment ago.
+func (s *Service) listByKey(ctx context.Context, filter Filter) (page request.Page[task.Task], err error) {
+	page.Items = []task.Task{}
+	stored, err := s.tasks.Get(ctx, taskKey(identity.OfKey(filter.TenantID, filter.Namespace, filter.IdempotencyKey)))
+	if err != nil || !s.visible(filter.Scope, stored.Value) || !filter.matches(stored.Value, s.now()) {
+		return page, err
+	}
+	view, err := s.view(ctx, stored.Value)
+	page.Items = append(page.Items, view)
+	return page, err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/fanout"
 	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/internal/tasks/steps"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -22,9 +23,12 @@ func (s *Service) readMembers(ctx context.Context, plan *fanout.Plan, indexes []
 
 // renewMember turns a missing record, or one from before a retry, into that of a member that has not started.
 func renewMember(t *rules.Task, plan *fanout.Plan, index int) {
-	outbox := t.Outbox // The old record's effects are still owed.
+	old := *t
 	*t = *rules.NewMember(plan, index)
-	t.Outbox = outbox
+	t.Outbox = old.Outbox // The old record's effects are still owed.
+	if old.Member != nil && old.Member.Generation >= plan.Fresh {
+		t.Steps = old.Steps // A plain retry keeps them, as it keeps the member's effect key.
+	}
 }
 
 // cancelMember returns how the member ended. One that has not started is written
@@ -81,18 +85,29 @@ func (s *Service) startMember(ctx context.Context, plan *fanout.Plan, index int,
 	if err != nil {
 		return committedTask{}, err
 	}
-	return s.tasks.Commit(ctx, member, func(t *rules.Task, _ bool) (record.Change, error) {
-		if t.StartedIn(plan) {
-			return record.Change{}, nil
+	return s.tasks.Prepare(ctx, member, func(seen *rules.Task) (_ taskRule, err error) {
+		if seen.StartedIn(plan) {
+			return nil, nil
 		}
-		renewMember(t, plan, index)
-		m := s.backend.Moment()
-		if itemErr == nil {
-			return t.Start(m, data), nil
+		var log *steps.Log
+		damage := itemErr
+		if seen != nil && seen.Member.Generation >= plan.Fresh && damage == nil {
+			if log, err = s.retriedSteps(ctx, seen, ""); errors.Is(err, errPayloadMissing) {
+				damage, err = err, nil
+			} else if err == nil {
+				err = s.storeAllPages(ctx, seen.Owner(), log)
+			}
 		}
-		// The sweeper reports this end to the lane. Doing it here would start the next member, which may fail too, and so on.
-		t.Due = m.Now
-		t.Fail(m, task.FailurePayloadMissing, itemErr.Error())
-		return record.Write(), nil
+		return onlyFor(seen, func(t *rules.Task, _ bool) (record.Change, error) {
+			renewMember(t, plan, index)
+			m := s.backend.Moment()
+			if damage == nil {
+				return t.KeepSteps(log, nil).And(t.Start(m, data)), nil
+			}
+			// The sweeper reports this end to the lane. Doing it here would start the next member, which may fail too, and so on.
+			t.Due = m.Now
+			t.Fail(m, task.FailurePayloadMissing, damage.Error())
+			return record.Write(), nil
+		}), err
 	})
 }

@@ -16,30 +16,33 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// Members returns the members of a task's latest fan-out, in order. An empty state is any.
-func (s *Service) Members(ctx context.Context, scope Scope, id string, state task.State, paging Paging) (request.Page[task.Member], error) {
+// MemberFilter selects members. An empty State is any, and an empty Step is the task's latest fan-out.
+type MemberFilter struct {
+	State task.State
+	Step  string
+}
+
+// Members returns the members of one of a task's fan-outs, in order.
+func (s *Service) Members(ctx context.Context, scope Scope, id string, filter MemberFilter, paging Paging) (request.Page[task.Member], error) {
 	parent, err := s.find(ctx, scope, id)
 	if err != nil {
 		return request.Page[task.Member]{}, err
 	}
-	return s.members(ctx, parent.Value.FanOut, state, paging)
+	return s.members(ctx, parent.Value, filter, paging)
 }
 
 // LeaseMembers is Members for the worker that holds the task's lease.
 func (s *Service) LeaseMembers(
-	ctx context.Context, lease Lease, id string, state task.State, paging Paging,
+	ctx context.Context, lease Lease, id string, filter MemberFilter, paging Paging,
 ) (request.Page[task.Member], error) {
-	if lease.key != taskKey(id) {
-		return request.Page[task.Member]{}, notFound(id)
-	}
-	parent, err := s.tasks.Get(ctx, lease.key)
-	if err == nil && !lease.holds(parent.Value) {
-		err = lease.lost(parent.Value)
+	parent, err := s.findLeased(ctx, lease, id)
+	if err == nil && parent.Member != nil {
+		err = notFound(id)
 	}
 	if err != nil {
 		return request.Page[task.Member]{}, err
 	}
-	page, err := s.members(ctx, parent.Value.FanOut, state, paging)
+	page, err := s.members(ctx, parent, filter, paging)
 	for _, member := range page.Items {
 		// A handler that does not look at missing_payloads would take a lost result for null.
 		if err == nil && member.State == task.Succeeded && member.MissingPayloads != nil {
@@ -49,9 +52,26 @@ func (s *Service) LeaseMembers(
 	return page, err
 }
 
-func (s *Service) members(
-	ctx context.Context, f *fanout.Progress, state task.State, paging Paging,
-) (page request.Page[task.Member], err error) {
+// fanOutOf returns the fan-out of the named step. With no name it is the task's latest, which may be nil.
+func (s *Service) fanOutOf(ctx context.Context, t *rules.Task, stepName string) (*fanout.Progress, error) {
+	if stepName == "" || (t.FanOut != nil && t.FanOut.Step == stepName && t.Steps.Find(stepName) != nil) {
+		return t.FanOut, nil
+	}
+	paged, err := s.findPaged(ctx, t, []string{stepName})
+	if err != nil {
+		return nil, asProblem(err)
+	}
+	if step := t.FindStep(stepName, paged); step != nil && step.FanOut != nil {
+		return step.FanOut, nil
+	}
+	return nil, task.ErrNotFound.Problemf("the task has no fan-out step %q", stepName)
+}
+
+func (s *Service) members(ctx context.Context, t *rules.Task, filter MemberFilter, paging Paging) (page request.Page[task.Member], err error) {
+	f, err := s.fanOutOf(ctx, t, filter.Step)
+	if err != nil {
+		return page, err
+	}
 	page.Items = []task.Member{}
 	if f == nil && paging.Cursor == "" {
 		return page, nil
@@ -62,7 +82,7 @@ func (s *Service) members(
 	}
 	room := pageRoom{limit: paging.limit()}
 	read := room.limit
-	if state != "" {
+	if filter.State != "" {
 		read = MaxPageLimit
 	}
 	indexes := make([]int, min(read, f.Plan.Count-first))
@@ -78,7 +98,7 @@ func (s *Service) members(
 	withBlobs := map[int]*rules.Task{} // by place in the page
 	for i, index := range indexes {
 		member, record := s.viewMember(f, index, records[i].Value)
-		if state != "" && member.State != state {
+		if filter.State != "" && member.State != filter.State {
 			continue
 		}
 		if member.Data, err = s.item(ctx, &f.Plan, index); errors.Is(err, errPayloadMissing) {
@@ -143,7 +163,7 @@ func (s *Service) viewMember(f *fanout.Progress, index int, record *rules.Task) 
 		record = rules.NewMember(&f.Plan, index)
 		record.Cancel(s.backend.Moment())
 	}
-	member.State, member.Error = record.State, record.Failure().View()
+	member.State, member.Error = record.StateAt(s.now()), record.Failure().View()
 	if attempt := record.Current(); attempt != nil {
 		member.Attempt = attempt.Number
 	}

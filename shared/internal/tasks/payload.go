@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -38,10 +39,15 @@ func blobName(value []byte) string {
 
 // store returns the payload with which a record can name the value. A large value is put in a blob. No value gives nil.
 func (s *Service) store(ctx context.Context, o work.Owner, value json.RawMessage) (*work.Payload, error) {
+	return s.storeWithin(ctx, o, value, maxInlineBytes)
+}
+
+// storeWithin is store for a record that has room for only so many bytes of the value.
+func (s *Service) storeWithin(ctx context.Context, o work.Owner, value json.RawMessage, inlineBytes int) (*work.Payload, error) {
 	switch {
 	case len(value) == 0:
 		return nil, nil
-	case !needsBlob(value):
+	case len(value) <= inlineBytes:
 		return &work.Payload{Inline: jsontext.Value(value)}, nil
 	default:
 		payload := &work.Payload{Blob: blobName(value), Size: len(value)}
@@ -69,7 +75,7 @@ func (s *Service) load(ctx context.Context, o work.Owner, payload *work.Payload)
 	if payload.Blob == "" {
 		return json.RawMessage(payload.Inline), nil
 	}
-	key := o.Folder() + payload.Blob
+	key := cmp.Or(payload.Owner, &o).Folder() + payload.Blob
 	value, err := s.backend.Ports.Blobs.Get(ctx, key)
 	if errors.Is(err, port.ErrNotFound) || (err == nil && blobName(value) != payload.Blob) {
 		return nil, fmt.Errorf("%w: %s", errPayloadMissing, key)

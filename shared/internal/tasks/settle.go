@@ -40,21 +40,41 @@ func (s *Service) keepLease(ctx context.Context, lease Lease, c *committedTask) 
 
 // Settle records an attempt's outcome. A repeat succeeds until the next claim.
 func (s *Service) Settle(ctx context.Context, lease Lease, outcome task.Outcome) error {
-	hasBlobs := outcome.Kind == task.OutcomeFanOut || needsBlob(outcome.Result) || needsBlob(outcome.Data) || needsBlob(outcome.Checkpoint)
+	if outcome.Kind == task.OutcomeSuspended {
+		if err := s.backend.RequireFormat(ctx, 2, "steps"); err != nil {
+			return err
+		}
+	}
+	hasBlobs := outcome.Kind == task.OutcomeFanOut || entriesNeedBlobs(outcome.Store) ||
+		needsBlob(outcome.Result) || needsBlob(outcome.Data) || needsBlob(outcome.Checkpoint)
 	stored, err := s.leasedTask(ctx, lease, hasBlobs)
 	if err != nil {
 		return err
 	}
-	c := committedTask{Stored: stored}
+	var prepared rules.Outcome
 	if lease.holds(stored.Value) {
-		prepared, err := s.storeOutcome(ctx, stored.Value, outcome)
-		if err != nil {
+		if prepared, err = s.storeOutcome(ctx, stored.Value, outcome); err != nil {
 			return err
 		}
-		c, err = s.tasks.Commit(ctx, stored, s.rule(func(t *rules.Task, m record.Moment) record.Change { return t.Settle(m, lease.id, prepared) }))
-		if err != nil {
-			return err
+	}
+	entries := s.newEntries(outcome.Store, "/outcome/store")
+	c, err := s.tasks.Prepare(ctx, stored, func(seen *rules.Task) (_ taskRule, err error) {
+		if seen == nil || seen.Queue != lease.Queue {
+			return nil, nil
 		}
+		settle := func(t *rules.Task, _ bool) (record.Change, error) {
+			return t.Settle(s.backend.Moment(), lease.id, prepared)
+		}
+		if outcome.Kind != task.OutcomeSuspended || !lease.holds(seen) {
+			return onlyFor(seen, settle), nil
+		}
+		if prepared.Batch, err = entries.batchFor(ctx, seen, outcome.Steps); err != nil {
+			return nil, err
+		}
+		return s.pageSteps(ctx, seen, withinRecordSize(settle))
+	})
+	if err != nil {
+		return err
 	}
 	if !lease.settled(c.Value) {
 		err = lease.lost(c.Value)
@@ -75,9 +95,8 @@ func (s *Service) storeOutcome(ctx context.Context, t *rules.Task, outcome task.
 		stored.NewRunID = s.backend.NewUUID()
 		stored.Payload, err = s.storeUnshared(ctx, t.Owner(), outcome.Data)
 	case task.OutcomeFanOut:
-		if stored.Plan, err = s.planFor(ctx, t.Spec, *outcome.FanOut); problemOf(err) != nil {
-			err = problemOf(err).At("/outcome/fan_out")
-		}
+		stored.Plan, err = s.planFor(ctx, t.Spec, *outcome.FanOut)
+		err = problemAt("/outcome/fan_out", err)
 	}
 	if err == nil {
 		stored.NewCheckpoint, err = s.storeUnshared(ctx, t.Owner(), outcome.Checkpoint)

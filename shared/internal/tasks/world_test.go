@@ -76,7 +76,7 @@ func newWorld(t *testing.T, raw port.Ports) *world {
 	var ports port.Ports
 	ports, w.usage = porttest.Meter(porttest.Intercept(raw, w.intercept))
 	w.backend = durable.New(durable.Config{
-		Ports: ports, Now: w.clock, Grace: grace, Retention: retention,
+		Ports: ports, Now: w.clock, Grace: grace, Retention: retention, Format: durable.NewestFormat,
 		Queues: map[string]durable.Queue{
 			"default": {HeartbeatWindow: window},
 			"other":   {MaxAttemptTimeout: 10 * time.Minute},

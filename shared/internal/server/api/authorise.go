@@ -96,3 +96,18 @@ func (c *call) lease(text string) (tasks.Lease, error) {
 	}
 	return lease, c.requireQueue(lease.Queue)
 }
+
+// leaseHeader lets the worker that holds a task read its members and its steps.
+const leaseHeader = "Errand-Lease"
+
+// headerLease returns the lease in the request's header. It is nil if there is none, which a worker's token is refused for.
+func (c *call) headerLease() (*tasks.Lease, error) {
+	if text := c.request.Header.Get(leaseHeader); text != "" {
+		lease, err := c.lease(text)
+		return &lease, err
+	}
+	if c.grant.Role == task.RoleWorker {
+		return nil, task.ErrForbidden.Problemf("a worker reads members and steps with the task's lease in the header %s", leaseHeader)
+	}
+	return nil, nil
+}

@@ -3,12 +3,9 @@ package api
 import (
 	"net/http"
 
+	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/internal/wire/request"
-	"github.com/errand/errand/shared/task"
 )
-
-// leaseHeader lets the worker that holds a task read its members.
-const leaseHeader = "Errand-Lease"
 
 func (s *server) fanOutRoutes() []route {
 	return []route{
@@ -16,7 +13,7 @@ func (s *server) fanOutRoutes() []route {
 		{method: http.MethodPost, path: "/v1/fanouts/pages", allow: uploaders, body: true, handle: s.uploadItems},
 		{
 			method: http.MethodGet, path: "/v1/tasks/{id}/members", allow: anyToken,
-			query: []string{"state", "limit", "cursor"}, handle: s.listMembers,
+			query: []string{"state", "step", "limit", "cursor"}, handle: s.listMembers,
 		},
 	}
 }
@@ -47,21 +44,23 @@ func (s *server) listMembers(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	step, err := c.name("step")
+	if err != nil {
+		return reply{}, err
+	}
+	filter := tasks.MemberFilter{State: state, Step: step}
 	paging, err := c.paging()
 	if err != nil {
 		return reply{}, err
 	}
-	if text := c.request.Header.Get(leaseHeader); text != "" {
-		lease, err := c.lease(text)
-		if err != nil {
-			return reply{}, err
-		}
-		page, err := s.Tasks.LeaseMembers(c.ctx, lease, c.id, state, paging)
+	lease, err := c.headerLease()
+	if err != nil {
+		return reply{}, err
+	}
+	if lease != nil {
+		page, err := s.Tasks.LeaseMembers(c.ctx, *lease, c.id, filter, paging)
 		return reply{http.StatusOK, &page}, err
 	}
-	if c.grant.Role == task.RoleWorker {
-		return reply{}, task.ErrForbidden.Problemf("a worker reads members with the task's lease in the header %s", leaseHeader)
-	}
-	page, err := s.Tasks.Members(c.ctx, c.scope(), c.id, state, paging)
+	page, err := s.Tasks.Members(c.ctx, c.scope(), c.id, filter, paging)
 	return reply{http.StatusOK, &page}, err
 }

@@ -17,7 +17,8 @@ func (s *server) taskRoutes() []route {
 		{method: http.MethodPost, path: "/v1/tasks/batch", allow: writers, body: true, handle: s.submitTasks},
 		{
 			method: http.MethodGet, path: "/v1/tasks", allow: readers,
-			query: []string{"tenant_id", "namespace", "state", "queue", "correlation_key", "limit", "cursor"}, handle: s.listTasks,
+			query:  []string{"tenant_id", "namespace", "state", "queue", "correlation_key", "idempotency_key", "limit", "cursor"},
+			handle: s.listTasks,
 		},
 		{method: http.MethodGet, path: "/v1/tasks/{id}", allow: readers, query: []string{"wait"}, handle: s.getTask},
 		{
@@ -92,7 +93,12 @@ func (c *call) taskFilter() (filter tasks.Filter, err error) {
 		}
 		filter.CorrelationKey = &key
 	}
-	if filter.State == task.Failed && !c.query.Has("tenant_id") && !c.query.Has("namespace") {
+	if c.query.Has("idempotency_key") {
+		filter.IdempotencyKey = c.query.Get("idempotency_key")
+		if err = request.CheckIdempotencyKey(filter.IdempotencyKey); err != nil {
+			return filter, inputError("idempotency_key", err)
+		}
+	} else if filter.State == task.Failed && !c.query.Has("tenant_id") && !c.query.Has("namespace") {
 		if c.grant.Role != task.RoleAdmin {
 			return filter, task.ErrForbidden.Problemf("only an admin may list failed tasks without tenant_id and namespace")
 		}

@@ -103,8 +103,8 @@ func (t Table[T]) Prepare(ctx context.Context, current Stored[T], prepare func(s
 	}
 }
 
-// Hold reads a record and passes it to commit, which calls Commit or Prepare. If the kind is Busy, the process's other writers wait meanwhile.
-func (t Table[T]) Hold(ctx context.Context, key port.Key, commit func(Stored[T]) (Committed[T], error)) (Committed[T], error) {
+// InTurn calls commit, which calls Commit or Prepare. If the kind is Busy, the process's other writers of the record wait meanwhile.
+func (t Table[T]) InTurn(ctx context.Context, key port.Key, commit func() (Committed[T], error)) (Committed[T], error) {
 	if t.kind.Busy {
 		done, err := t.backend.TakeTurn(ctx, key)
 		if err != nil {
@@ -112,11 +112,18 @@ func (t Table[T]) Hold(ctx context.Context, key port.Key, commit func(Stored[T])
 		}
 		defer done()
 	}
-	current, err := t.Get(ctx, key)
-	if err != nil {
-		return Committed[T]{}, err
-	}
-	return commit(current)
+	return commit()
+}
+
+// Hold is InTurn for a record that must be read first.
+func (t Table[T]) Hold(ctx context.Context, key port.Key, commit func(Stored[T]) (Committed[T], error)) (Committed[T], error) {
+	return t.InTurn(ctx, key, func() (Committed[T], error) {
+		current, err := t.Get(ctx, key)
+		if err != nil {
+			return Committed[T]{}, err
+		}
+		return commit(current)
+	})
 }
 
 // Change reads a record, commits the rule, and carries out the effects as FollowUp does.

@@ -95,7 +95,9 @@ func (t Table[T]) flushOutbox(ctx context.Context, stored *Stored[T], effects []
 	if len(done) == 0 {
 		return err
 	}
-	c, removeErr := t.Commit(ctx, *stored, IfExists(func(value *T) record.Change { return outboxOf(value).Remove(done) }))
+	c, removeErr := t.InTurn(ctx, stored.Key, func() (Committed[T], error) {
+		return t.Commit(ctx, *stored, IfExists(func(value *T) record.Change { return outboxOf(value).Remove(done) }))
+	})
 	if removeErr == nil {
 		*stored = c.Stored
 	}

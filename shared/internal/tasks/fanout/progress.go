@@ -2,9 +2,11 @@ package fanout
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -20,15 +22,24 @@ type Progress struct {
 	// Failures holds each lane's failures so far. It is kept only while they can change the verdict.
 	Failures map[int]int `json:"failures,omitempty"`
 	// Verdict is the state in which the fan-out will end. It is empty until that is known.
-	Verdict task.State     `json:"verdict,omitzero"`
-	Winner  *int           `json:"winner,omitzero"`
-	Joined  bool           `json:"joined,omitzero"`
+	Verdict task.State `json:"verdict,omitzero"`
+	Winner  *int       `json:"winner,omitzero"`
+	Joined  bool       `json:"joined,omitzero"`
+	// Step is the name of the step that the fan-out is. It is empty for one that was submitted, or was a handler's outcome.
+	Step string `json:"step,omitzero"`
+	// Due is the deadline of a step's fan-out, whose task may be using its own for a lease or a message.
+	Due     record.Time    `json:"due,omitzero"`
 	Unknown jsontext.Value `json:",embed"`
 }
 
 // Start returns the progress of a fan-out that has no lane yet.
 func Start(plan *Plan) *Progress {
 	return &Progress{Plan: *plan, Finished: make([]byte, (plan.Lanes()+7)/8)}
+}
+
+// Snapshot returns a copy that later changes to f leave alone.
+func (f *Progress) Snapshot() *Progress {
+	return &Progress{Plan: f.Plan, Finished: slices.Clone(f.Finished), Counts: f.Counts, Verdict: f.Verdict, Winner: f.Winner, Joined: f.Joined}
 }
 
 // Open reports whether there is a fan-out and it has not joined.

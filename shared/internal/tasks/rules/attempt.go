@@ -38,6 +38,8 @@ type Outcome struct {
 	// Plan is for fan_out, and NewRunID is for continued.
 	Plan     *fanout.Plan
 	NewRunID string
+	// Batch is for suspended.
+	Batch Batch
 }
 
 // Current returns the latest attempt at the present run and ordinal, if any.
@@ -61,6 +63,8 @@ func (t *Task) Settled(leaseID string) bool {
 
 // Claim starts an attempt of a queued task whose delay is over. It replaces t.Last, which the caller must first copy to the history.
 func (t *Task) Claim(m record.Moment, leaseID string, window time.Duration) record.Change {
+	t.Steps.EndTimers(m.Now)
+	t.Steps.StopAwaiting()
 	t.Spent++
 	next := &Attempt{RunID: t.RunID, Ordinal: t.Ordinal, Number: t.Spent}
 	next.Lease = t.Grant(m, leaseID, window, time.Duration(t.TimeoutMS)*time.Millisecond)
@@ -95,22 +99,35 @@ func (t *Task) underLease(m record.Moment, leaseID string, rule func() record.Ch
 	}
 }
 
-// ExpectBlobs must be committed before a lease's holder stores a blob. The blob is then removed
-// with the task, even if the worker dies before the record names it. A member's blobs are its task's.
-func (t *Task) ExpectBlobs(leaseID string) record.Change {
-	if !t.Holds(leaseID) || t.Extras || t.Member != nil {
+// ExpectBlobs must be committed before a blob is stored for the task. The blob is then removed
+// with the task, even if a crash comes before the record names it. A member's blobs are its task's.
+func (t *Task) ExpectBlobs() record.Change {
+	if t.State.Ended() || t.Extras || t.Member != nil {
 		return record.Change{}
 	}
 	t.Extras = true
 	return record.Write()
 }
 
-// Settle records an attempt's outcome. Afterwards Settled tells whether it counted.
-func (t *Task) Settle(m record.Moment, leaseID string, o Outcome) record.Change {
-	return t.underLease(m, leaseID, func() record.Change {
+// Settle records an attempt's outcome. Afterwards Settled tells whether it counted. After an error the record must not be written.
+func (t *Task) Settle(m record.Moment, leaseID string, o Outcome) (_ record.Change, err error) {
+	change := t.underLease(m, leaseID, func() (change record.Change) {
+		if o.Kind == task.OutcomeSuspended {
+			change, err = t.checkSuspension(m, o)
+		}
+		if o.Kind == task.OutcomeFanOut && t.FanOut != nil && t.FanOut.Step != "" {
+			err = task.ErrConflict.Problemf("this run has a fan-out as a step, so it cannot return one as its outcome").At("/outcome/fan_out")
+		}
+		if o.Kind == task.OutcomeContinued && t.FanOut.Open() {
+			err = task.ErrConflict.Problemf("the fan-out of the step %q has not ended; wait for it or withdraw it", t.FanOut.Step).At("/outcome")
+		}
+		if err != nil {
+			return change
+		}
 		t.Last.EndedAt, t.Last.Outcome = m.Now, o.Kind
-		return t.replace(&t.Checkpoint, cmp.Or(o.NewCheckpoint, t.Checkpoint)).And(t.applyOutcome(m, o))
+		return change.And(t.replace(&t.Checkpoint, cmp.Or(o.NewCheckpoint, t.Checkpoint))).And(t.applyOutcome(m, o))
 	})
+	return change.And(t.Stopped(m, leaseID)), err
 }
 
 func (t *Task) applyOutcome(m record.Moment, o Outcome) record.Change {
@@ -120,12 +137,15 @@ func (t *Task) applyOutcome(m record.Moment, o Outcome) record.Change {
 	case task.OutcomeSnoozed:
 		t.Spent--
 		return t.enqueue(m, m.Now+record.Time(o.DelayMS))
+	case task.OutcomeSuspended:
+		t.Spent--
+		return t.suspend(m, o.Steps)
 	case task.OutcomeFanOut:
 		o.Plan.Base = t.Ordinal + 1
 		return t.StartFanOut(m, o.Plan)
 	case task.OutcomeContinued:
 		t.RunID, t.Ordinal, t.Spent, t.FanOut, t.KeptKey = o.NewRunID, 0, 0, nil, nil
-		return t.replace(&t.Data, o.Payload).And(t.replace(&t.Checkpoint, nil)).And(t.enqueue(m, m.Now))
+		return t.dropSteps().And(t.replace(&t.Data, o.Payload)).And(t.replace(&t.Checkpoint, nil)).And(t.enqueue(m, m.Now))
 	default:
 		t.Last.Error, t.Final = &work.Failure{Code: task.FailureHandler, Message: o.Error}, o.Final
 		if o.Final || (o.Retryable != nil && !*o.Retryable) {

@@ -5,6 +5,8 @@ import (
 
 	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/fanout"
+	"github.com/errand/errand/shared/internal/tasks/steps"
+	"github.com/errand/errand/shared/internal/tasks/work"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -18,10 +20,42 @@ func (t *Task) StartFanOut(m record.Moment, plan *fanout.Plan) record.Change {
 	return t.advanceNow(m)
 }
 
+// startFanOutStep starts the fan-out of a step, while the task goes on.
+func (t *Task) startFanOutStep(m record.Moment, s *steps.Step, plan *fanout.Plan) record.Change {
+	t.FanOut = fanout.Start(plan)
+	t.FanOut.Step = s.Name
+	return t.advanceNow(m)
+}
+
+// OutcomeFanOut returns the task's fan-out if it was submitted or was the handler's outcome. It is nil for a step's.
+func (t *Task) OutcomeFanOut() *fanout.Progress {
+	if t.FanOut == nil || t.FanOut.Step != "" {
+		return nil
+	}
+	return t.FanOut
+}
+
+// fanOutDue returns the deadline that covers the work on the fan-out's lanes.
+func (t *Task) fanOutDue() *record.Time {
+	if t.FanOut.Step != "" {
+		return &t.FanOut.Due
+	}
+	return &t.Due
+}
+
 // advanceNow asks for the lanes to be opened or stopped. The task stays due until that is done.
 func (t *Task) advanceNow(m record.Moment) record.Change {
-	t.Due = m.Now
+	*t.fanOutDue() = m.Now
 	return record.Write(record.Advance())
+}
+
+// cancelFanOut has the members stopped, if the task has an open fan-out.
+func (t *Task) cancelFanOut(m record.Moment) record.Change {
+	if !t.FanOut.Open() {
+		return record.Change{}
+	}
+	t.FanOut.Decide(task.Cancelled)
+	return t.advanceNow(m)
 }
 
 // LanesOpened records that the lanes below count have started.
@@ -30,7 +64,7 @@ func (t *Task) LanesOpened(m record.Moment, plan *fanout.Plan, count int) record
 		return record.Change{}
 	}
 	if t.FanOut.Opened = max(t.FanOut.Opened, count); t.FanOut.Opened == plan.Lanes() {
-		t.Due = m.Now.Add(fanOutCheckEvery)
+		*t.fanOutDue() = m.Now.Add(fanOutCheckEvery)
 	}
 	return record.Write()
 }
@@ -42,6 +76,7 @@ func (t *Task) MergeLanes(m record.Moment, lanes ...*fanout.Lane) record.Change 
 	if !f.Open() {
 		return record.Change{}
 	}
+	step := t.Steps.FindPending(func(s *steps.Step) bool { return s.Name == f.Step })
 	switch verdict := f.Verdict; {
 	case !f.MergeLanes(lanes):
 		return record.Change{}
@@ -49,8 +84,14 @@ func (t *Task) MergeLanes(m record.Moment, lanes ...*fanout.Lane) record.Change 
 		return t.advanceNow(m)
 	case !f.Joined:
 		return record.Write()
+	case step != nil:
+		counts, _ := record.Encode(f.Status()) // It has only numbers and names, so this cannot fail.
+		step.FanOut = f.Snapshot()
+		return t.endStep(m, step, &work.Payload{Inline: counts}, nil)
 	case t.State.Ended():
-		return t.awaitExpiry()
+		return t.finish(m)
+	case f.Step != "":
+		return record.Write() // Its step was withdrawn.
 	case t.HasHandler():
 		t.Ordinal, t.Spent = f.Plan.Base+uint64(f.Plan.Count), 0
 		return t.enqueue(m, m.Now)

@@ -1,7 +1,10 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/errand/errand/shared/internal/store/record"
+	"github.com/errand/errand/shared/internal/tasks/steps"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -15,9 +18,9 @@ func (t *Task) enqueue(m record.Moment, notBefore record.Time) record.Change {
 	return t.Send(m, notBefore)
 }
 
-// Queued reports whether the task waits for a worker, and from when.
+// Queued reports whether the task waits for a worker, and from when. A suspended task does so from its next timer on.
 func (t *Task) Queued() (notBefore record.Time, queued bool) {
-	return t.NotBefore, t.State == task.Queued
+	return t.NotBefore, t.State == task.Queued || (t.State == task.Waiting && t.NotBefore != 0)
 }
 
 // Awaits reports whether the task waits for a worker, in the run and at the ordinal
@@ -37,12 +40,46 @@ func (t *Task) Decline(m record.Moment, label string, nobodyHasIt bool) record.C
 	return change
 }
 
+// StateAt returns the state that replies show. A suspended task whose timers have ended its wait is queued, though no write says so.
+func (t *Task) StateAt(now record.Time) task.State {
+	if t.Suspended() && !t.StillWaits(now) {
+		return task.Queued
+	}
+	return t.State
+}
+
+// stepWaits says what a task waits for while it is suspended for a step of each kind. An any counts as the first of these that it names.
+var stepWaits = []struct {
+	kind   task.StepKind
+	reason task.WaitReason
+}{{task.StepSignal, task.WaitSignal}, {task.StepCall, task.WaitChild}, {task.StepFanOut, task.WaitMembers}}
+
+func stepWaitReason(log *steps.Log) (reason task.WaitReason, until record.Time) {
+	awaited := map[string]bool{}
+	for _, s := range slices.Backward(log.Pending) { // An any comes after the steps that it names.
+		if s.Awaited || awaited[s.Name] {
+			awaited[s.Name], until = true, record.Earliest(until, s.Until)
+			for _, name := range s.Any {
+				awaited[name] = true
+			}
+		}
+	}
+	for _, wait := range stepWaits {
+		if log.FindPending(func(s *steps.Step) bool { return awaited[s.Name] && s.Kind == wait.kind }) != nil {
+			return wait.reason, until
+		}
+	}
+	return task.WaitSleep, until
+}
+
 // WaitReason says why an unfinished task is not running, and until when.
 func (t *Task) WaitReason(now record.Time) (reason task.WaitReason, until record.Time) {
 	switch attempt := t.Current(); {
-	case t.State == task.Waiting:
+	case t.StillWaits(now):
+		return stepWaitReason(t.StepsAt(now))
+	case t.StateAt(now) == task.Waiting:
 		return task.WaitMembers, 0
-	case t.State != task.Queued:
+	case t.StateAt(now) != task.Queued:
 		return "", 0
 	case t.Declined != nil:
 		return task.WaitUnknownProgram, 0

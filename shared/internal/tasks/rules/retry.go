@@ -10,6 +10,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/fanout"
+	"github.com/errand/errand/shared/internal/tasks/steps"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -30,56 +31,88 @@ func (t *Task) KeyRun() string {
 	return t.RunID
 }
 
-// RetryRefusal says why an operator's retry would be refused now. It is nil if the retry would be accepted.
-func (t *Task) RetryRefusal(fresh bool) *task.Problem {
-	switch {
+// Retry is an operator's or a parent's request for a retry, with what was prepared for it.
+type Retry struct {
+	task.Retry
+	NewRunID string
+	// Steps is what steps.Log.Retried made of the task's log, with its pages stored. It is nil if there is no log to keep.
+	Steps *steps.Log
+	// Programs holds the ids of the programs of the children that are retried too.
+	Programs []string
+	// Round is set if the task's parent asks for the retry.
+	Round int
+}
+
+// RetryRefusal says why a retry would be refused now. It is nil if the retry would be accepted, as far as this record can tell.
+func (t *Task) RetryRefusal(fresh, byParent bool) *task.Problem {
+	switch undo := t.UndoState(); {
 	case !t.State.Ended():
 		return task.ErrConflict.Problemf("the task is %s, and only one that has ended can be retried", t.State)
-	case t.FanOut.Open():
-		return task.ErrUnavailable.Problemf("the task's members are still being stopped")
-	case t.State == task.Succeeded && !t.FanOut.Incomplete():
+	case t.IsChild() && !byParent:
+		return task.ErrConflict.Problemf("the task is a child, and is retried only through its parent %s", t.Parent.TaskID)
+	case undo == task.UndoRunning:
+		return task.ErrConflict.Problemf("the task's undos are running")
+	case t.State == task.Succeeded && !t.OutcomeFanOut().Incomplete():
 		return task.ErrConflict.Problemf("the task succeeded, so there is nothing to retry")
 	case t.Final && !fresh:
 		return task.ErrConflict.Problemf("the handler failed the task for good, so only a fresh retry is accepted")
+	case undo != "" && undo != task.UndoHeld && !fresh:
+		return task.ErrConflict.Problemf("the task's undos have run, so only a fresh retry is accepted")
+	case t.FanOut.Open():
+		return task.ErrUnavailable.Problemf("the task's members are still being stopped")
+	case t.Busy():
+		return task.ErrUnavailable.Problemf("the task's last attempt or its children are still being stopped")
 	default:
 		return nil
 	}
 }
 
-// Retry starts a new run in place of request.RunID. A repeat changes nothing.
-func (t *Task) Retry(m record.Moment, request task.Retry, newRunID string) (record.Change, error) {
-	if request.RunID == t.RetriedRun {
-		return record.Change{}, nil
-	}
-	if request.RunID != t.RunID {
-		return record.Change{}, task.ErrConflict.Problemf("the task's current run is %s", t.RunID).At("/run_id")
-	}
-	if refusal := t.RetryRefusal(request.Fresh); refusal != nil {
-		return record.Change{}, refusal
-	}
+// Retry starts a new run. The caller has checked that RetryRefusal is nil. After an error the record must not be written.
+func (t *Task) Retry(m record.Moment, r Retry) (record.Change, error) {
 	var plan *fanout.Plan // The fan-out that runs again, if one does.
-	if !t.HasHandler() || (!request.Fresh && t.FanOut.Incomplete()) {
-		plan = t.FanOut.Plan.Retried(newRunID, request.Fresh)
-		plan.Base = 0
+	step := r.Steps.FindPending(func(s *steps.Step) bool { return s.Kind == task.StepFanOut })
+	if step != nil || !t.HasHandler() || (!r.Fresh && t.OutcomeFanOut().Incomplete()) {
+		if plan = t.FanOut.Plan.Retried(r.NewRunID, r.Fresh); step == nil {
+			plan.Base = 0
+		}
 	}
-	if err := t.setVersions(plan, request); err != nil {
+	if err := t.setVersions(plan, r); err != nil {
 		return record.Change{}, err
 	}
 
-	var change record.Change
-	if t.KeptKey = (&KeptKey{From: t.KeyRun(), For: newRunID}); request.Fresh {
+	change := t.KeepSteps(r.Steps, r.Versions)
+	if t.KeptKey = (&KeptKey{From: t.KeyRun(), For: r.NewRunID}); r.Fresh {
 		t.KeptKey, t.FanOut, change = nil, nil, t.replace(&t.Checkpoint, nil)
 	}
-	t.RetriedRun, t.RunID, t.Ordinal, t.Spent = t.RunID, newRunID, 0, 0
-	t.Result, t.Error, t.Final, t.EndedAt, t.ExpiresAt = nil, nil, false, 0, 0
-	if plan != nil {
+	if r.Round > 0 {
+		t.Parent.Round, t.Parent.Reported = r.Round, false
+	}
+	t.RetriedRun, t.RunID, t.Ordinal, t.Spent = t.RunID, r.NewRunID, 0, 0
+	t.Result, t.Error, t.Final, t.Undo, t.EndedAt, t.ExpiresAt = nil, nil, false, nil, 0, 0
+	switch {
+	case step != nil:
+		change = change.And(t.startFanOutStep(m, step, plan))
+	case plan != nil:
 		return change.And(t.StartFanOut(m, plan)), nil
 	}
 	return change.And(t.enqueue(m, t.RunAt)), nil
 }
 
+// KeepSteps gives the task or member the log that a retry goes on with, which may be nil, and retries the children that it waits for.
+func (t *Task) KeepSteps(log *steps.Log, versions *task.Versions) (change record.Change) {
+	if t.Steps = log; log != nil {
+		for _, s := range log.Pending {
+			if s.Kind == task.StepCall {
+				retry := Event{Retry: &ChildRetry{Round: s.Child.Round, Versions: versions}}
+				change.Effects = append(change.Effects, Deliver(s.Child.TaskID, retry).Effects...)
+			}
+		}
+	}
+	return change
+}
+
 // setVersions applies a retry's versions to the task, and to the plan of the fan-out that runs again, which may be nil.
-func (t *Task) setVersions(plan *fanout.Plan, request task.Retry) error {
+func (t *Task) setVersions(plan *fanout.Plan, request Retry) error {
 	members := &t.Spec
 	if plan != nil {
 		members = &plan.Spec
@@ -91,9 +124,9 @@ func (t *Task) setVersions(plan *fanout.Plan, request task.Retry) error {
 	if request.Versions != nil {
 		maps.Copy(versions, *request.Versions)
 	}
-	programs := slices.Compact([]string{t.ProgramID, members.ProgramID})
+	programs := slices.Compact(slices.Sorted(slices.Values(append([]string{t.ProgramID, members.ProgramID}, request.Programs...))))
 	for _, id := range slices.Sorted(maps.Keys(versions)) {
-		if !slices.Contains(programs, id) {
+		if request.Round == 0 && !slices.Contains(programs, id) {
 			return task.ErrInvalidInput.Problemf("this retry runs %s, and not %s", strings.Join(programs, " and "), id).At("/versions/" + id)
 		}
 	}

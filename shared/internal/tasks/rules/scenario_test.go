@@ -78,7 +78,7 @@ func (s *scenario) run(command, a, b string) (record.Change, error) {
 		if b == "stale" {
 			lease = "stale"
 		}
-		return t.Settle(m, lease, o), nil
+		return t.Settle(m, lease, o)
 	case "member": // the state in which the only member ends
 		lane := &fanout.Lane{Plan: t.FanOut.Plan}
 		lane.Fill(map[int]bool{0: false})
@@ -87,7 +87,10 @@ func (s *scenario) run(command, a, b string) (record.Change, error) {
 	case "cancel":
 		return t.Cancel(m), nil
 	case "retry": // ["fresh"]
-		return t.Retry(m, task.Retry{RunID: t.RunID, Fresh: a == "fresh"}, s.newRun())
+		if refusal := t.RetryRefusal(a == "fresh", false); refusal != nil {
+			return record.Change{}, refusal
+		}
+		return t.Retry(m, rules.Retry{Retry: task.Retry{Fresh: a == "fresh"}, NewRunID: s.newRun()})
 	default:
 		return record.Change{}, fmt.Errorf("unknown command %q", command)
 	}

@@ -3,13 +3,25 @@
 package rules
 
 import (
+	"strconv"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/fanout"
+	"github.com/errand/errand/shared/internal/tasks/steps"
 	"github.com/errand/errand/shared/internal/tasks/work"
 	"github.com/errand/errand/shared/task"
 )
+
+// The kinds of record that a Task can be. They are part of the stored format.
+const (
+	KindTask   = "task"
+	KindMember = "member"
+)
+
+// MemberID is the id in a member's key.
+func MemberID(fanOutID string, index int) string { return fanOutID + "#" + strconv.Itoa(index) }
 
 // Task is the record of a task or a member. Every write is billed on its whole
 // size, so the names are short and the usual record stays under 1 KB.
@@ -46,12 +58,32 @@ type Task struct {
 	FanOut *fanout.Progress   `json:"fan,omitzero"`
 	Member *fanout.Membership `json:"member,omitzero"`
 
+	// Labels are added to the task's frames. They say what started it.
+	Labels map[string]string `json:"labels,omitzero"`
+
+	// These are nil unless the task is a workflow, or a workflow started it.
+	Steps    *steps.Log     `json:"steps,omitzero"`
+	Signals  *steps.Mailbox `json:"signals,omitzero"`
+	Parent   *Parent        `json:"parent,omitzero"`
+	Undo     *Undo          `json:"undo,omitzero"`
+	Reverses *Reverses      `json:"reverses,omitzero"`
+	// Stopping is set while a cancelled attempt may still be at work: until its worker settles, or its lease runs out.
+	Stopping bool `json:"stopping,omitzero"`
+
 	EndedAt   record.Time `json:"ended,omitzero"`
 	ExpiresAt record.Time `json:"exp,omitzero"`
 	// Extras is set if the task may own blobs, history or members, which must be removed when it expires.
 	Extras bool `json:"extras,omitzero"`
 
 	Unknown jsontext.Value `json:",embed"`
+}
+
+// Format returns the oldest format whose code would handle the record rightly.
+func (t *Task) Format() int {
+	if t.Steps != nil || t.Signals != nil || t.Parent != nil || t.Labels != nil || t.Stopping {
+		return 2
+	}
+	return 1
 }
 
 // HasHandler is false for a task that is only a fan-out.
@@ -73,72 +105,33 @@ func (t *Task) replace(field **work.Payload, payload *work.Payload) record.Chang
 	return record.Write(record.RemoveBlob(t.Owner().Folder() + old.Blob))
 }
 
-// Fail ends a task for a reason that has nothing to do with an attempt.
-func (t *Task) Fail(m record.Moment, code task.FailureCode, message string) record.Change {
-	t.Error = &work.Failure{Code: code, Message: message}
-	return t.end(m, task.Failed)
-}
-
-// Cancel ends a task or a member at once. One that has ended is left as it is.
-func (t *Task) Cancel(m record.Moment) record.Change {
-	if t.State.Ended() {
-		return record.Change{}
-	}
-	if t.State == task.Running {
-		t.revoke(m, task.OutcomeCancelled, nil)
-	}
-	t.Error = &work.Failure{Code: task.FailureCancelled, Message: "the task was cancelled"}
-	if t.Member != nil {
-		t.Error.Message = "its fan-out ended first"
-	}
-	return t.end(m, task.Cancelled)
-}
-
-func (t *Task) end(m record.Moment, state task.State) record.Change {
-	t.State, t.EndedAt = state, m.Now
-	t.NotBefore, t.Declined, t.Resends = 0, nil, 0
-	switch {
-	case t.Member != nil && state == task.Cancelled:
-		t.Due = 0 // Only the stopping of its lane cancels a member, and that counts the member too.
-		return record.Write()
-	case t.Member != nil:
-		// The deadline usually stays where the claim put it, which saves two index writes.
-		t.Member.Unreported, t.Due = true, min(t.Due, m.AfterGrace())
-		return record.Write(record.Advance())
-	}
-	t.ExpiresAt = m.Now.Add(m.Retention)
+// Deadline is when the sweeper must next look at the task. It is zero if it need not.
+func (t *Task) Deadline() record.Time {
+	deadline := t.Due
 	if t.FanOut.Open() {
-		t.FanOut.Decide(task.Cancelled)
-		return t.advanceNow(m)
+		deadline = record.Earliest(deadline, t.FanOut.Due)
 	}
-	return t.awaitExpiry()
-}
-
-// awaitExpiry leaves an ended task to the store's TTL, or to the sweeper if more than its record must be removed.
-func (t *Task) awaitExpiry() record.Change {
-	if t.Due = 0; t.Extras {
-		t.Due = t.ExpiresAt
+	if t.Stopping {
+		deadline = record.Earliest(deadline, t.Last.Lease.ExpiresAt())
 	}
-	return record.Write()
-}
-
-// Expired reports whether the task's retention is over. Readers treat it as gone.
-func (t *Task) Expired(now record.Time) bool {
-	return t.ExpiresAt != 0 && now >= t.ExpiresAt && !t.FanOut.Open()
+	return deadline
 }
 
 // OnDeadline is the sweeper's rule. The commit loop itself resends a queued task's message, and the service removes an expired task.
-func (t *Task) OnDeadline(m record.Moment) record.Change {
+func (t *Task) OnDeadline(m record.Moment) (change record.Change) {
+	passed := func(deadline record.Time) bool { return deadline != 0 && deadline <= m.Now }
+	if (t.State != task.Running && passed(t.Due)) || (t.FanOut.Open() && passed(t.FanOut.Due)) {
+		change.Effects = []record.Effect{record.Advance()}
+	}
 	switch {
-	case t.Due == 0 || t.Due > m.Now:
-		return record.Change{}
-	case t.State == task.Running:
-		if t.CheckLease(m, &t.Last.Lease) {
-			return t.expire(m)
-		}
-		return record.Write()
+	case t.Stopping && passed(t.Last.Lease.ExpiresAt()):
+		return change.And(t.Stopped(m, t.Last.Lease.ID))
+	case t.State != task.Running || !passed(t.Due):
+		return change
+	case t.CheckLease(m, &t.Last.Lease):
+		return change.And(t.expire(m))
 	default:
-		return record.Change{Effects: []record.Effect{record.Advance()}}
+		return change.And(record.Write())
 	}
 }
 

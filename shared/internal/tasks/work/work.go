@@ -24,6 +24,8 @@ type Spec struct {
 	RetryDelayMS   int64   `json:"delay"`
 	TimeoutMS      int64   `json:"limit"`
 	Trace          string  `json:"trace,omitzero"`
+	// Depth is how many parents are above the task.
+	Depth int `json:"depth,omitzero"`
 }
 
 // Program returns the program to run.
@@ -49,8 +51,10 @@ type Payload struct {
 	Size   int            `json:"size,omitzero"`
 	// Unshared is set if no other payload can name the same blob, which may then be
 	// removed when the payload is replaced. Such a blob has random white space after its Size bytes.
-	Unshared bool           `json:"own,omitzero"`
-	Unknown  jsontext.Value `json:",embed"`
+	Unshared bool `json:"own,omitzero"`
+	// Owner is set if the blob is in the folder of another task than the one that has this payload.
+	Owner   *Owner         `json:"in,omitzero"`
+	Unknown jsontext.Value `json:",embed"`
 }
 
 // Len returns the payload's length in bytes. A nil payload has none.
@@ -59,6 +63,22 @@ func (p *Payload) Len() int {
 		return 0
 	}
 	return p.Size + len(p.Inline)
+}
+
+// StoredLen estimates the bytes that the payload takes in a record.
+func (p *Payload) StoredLen() int {
+	if p.BlobName() != "" {
+		return 160
+	}
+	return p.Len()
+}
+
+// In returns one of owner's payloads in the form that another task can hold.
+func (p *Payload) In(owner Owner) *Payload {
+	if p.BlobName() == "" || p.Owner != nil {
+		return p
+	}
+	return &Payload{Blob: p.Blob, Size: p.Size, Owner: &owner}
 }
 
 // BlobName is empty if the payload is nil or in the record.

@@ -47,7 +47,7 @@ func (a *audit) inspect(f *family) {
 
 	if u.fanOut != nil {
 		members, err := readAll(func(paging tasks.Paging) (request.Page[task.Member], error) {
-			return a.reader.Members(ctx, tasks.Scope{}, f.id, "", paging)
+			return a.reader.Members(ctx, tasks.Scope{}, f.id, tasks.MemberFilter{}, paging)
 		})
 		if err != nil {
 			a.failf("wrong members: those of %s cannot be read: %v", u.name, err)

@@ -82,7 +82,7 @@ func (h handler) readMembers() bool {
 	var members []task.Member
 	err := h.perform("read the members", &intent{}, func(ctx context.Context) (err error) {
 		members, err = readAll(func(paging tasks.Paging) (request.Page[task.Member], error) {
-			return h.engine.LeaseMembers(ctx, h.held, u.family.id, "", paging)
+			return h.engine.LeaseMembers(ctx, h.held, u.family.id, tasks.MemberFilter{}, paging)
 		})
 		return err
 	})

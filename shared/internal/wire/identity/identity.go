@@ -23,6 +23,7 @@ const (
 	domainRunAt    = "errand/run-at/1"
 	domainKey      = "errand/idempotency-key/1"
 	domainFanOut   = "errand/fan-out/1"
+	domainDerived  = "errand/derived/1"
 	domainPipeline = "errand/pipeline/1"
 )
 
@@ -79,6 +80,16 @@ func OfFanOut(decoded *task.SubmitFanOut, itemsSHA256 [sha256.Size]byte, key str
 // OfPipeline returns the id of the pipeline that keeps the given state in a scope.
 func OfPipeline(tenant, namespace, stateID string) string {
 	return idOf(hashFields(domainPipeline, tenant, namespace, stateID))
+}
+
+// OfKey returns the id of the task that a submission with this idempotency key makes in a scope.
+func OfKey(tenant, namespace, key string) string {
+	return idOf(hashFields(domainKey, tenant, namespace, key))
+}
+
+// Derived returns the id of a task that Errand itself starts. cause says what starts it, such as "step", and parts say which one.
+func Derived(cause string, parts ...string) string {
+	return idOf(hashFields(append([]string{domainDerived, cause}, parts...)...))
 }
 
 // IsID reports whether s is a UUID in the one spelling that ids have: lower

@@ -27,11 +27,16 @@ func Retry(body []byte) (task.Retry, error) {
 				r.Check(field.ProgramPart(name, retry.ProgramVersion))
 			case "versions":
 				retry.Versions = readVersions(r)
+			case "from_step":
+				retry.FromStep = readStepName(r)
 			case "fresh":
 				retry.Fresh = r.Bool()
 			default:
 				r.Unknown()
 			}
+		}
+		if retry.Fresh && retry.FromStep != "" {
+			r.Check(canon.At("/from_step", errors.New("a fresh retry keeps no step, so it takes no from_step")))
 		}
 		return retry
 	})

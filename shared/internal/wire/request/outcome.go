@@ -27,6 +27,7 @@ var outcomeFields = map[task.OutcomeKind][]string{
 	task.OutcomeSnoozed:   {"delay_ms", "checkpoint"},
 	task.OutcomeFanOut:    {"fan_out", "checkpoint"},
 	task.OutcomeContinued: {"data"},
+	task.OutcomeSuspended: {"steps", "store", "checkpoint"},
 }
 
 // CheckOutcome checks and normalises an outcome built in Go as Settle does, but with
@@ -49,6 +50,9 @@ func CheckOutcome(outcome *task.Outcome) error {
 		if normal.FanOut, err = normalFanOut(*normal.FanOut); err != nil {
 			return problem(err).At("/fan_out")
 		}
+	}
+	if normal.Store, err = canonicaliseEntries(normal.Store); err != nil {
+		return problem(err).At("/store")
 	}
 	*outcome = normal
 	return nil
@@ -106,6 +110,10 @@ func readOutcomeField(r *canon.Reader, name string, outcome *task.Outcome) {
 		outcome.FanOut = readHandlerFanOut(r)
 	case "checkpoint":
 		outcome.Checkpoint = r.Value(name, task.MaxCheckpointBytes)
+	case "steps":
+		outcome.Steps = readStepNames(r)
+	case "store":
+		outcome.Store = readStepEntries(r)
 	case "data":
 		outcome.Data = r.Value(name, task.MaxDataBytes)
 	default:
@@ -128,6 +136,8 @@ func fieldsSet(outcome *task.Outcome) (fields []string) {
 	add("delay_ms", outcome.DelayMS != 0)
 	add("fan_out", outcome.FanOut != nil)
 	add("checkpoint", len(outcome.Checkpoint) > 0)
+	add("steps", outcome.Steps != nil)
+	add("store", outcome.Store != nil)
 	add("data", len(outcome.Data) > 0)
 	return fields
 }
@@ -136,7 +146,7 @@ func fieldsSet(outcome *task.Outcome) (fields []string) {
 func finishOutcome(outcome *task.Outcome, fields []string) error {
 	allowed, known := outcomeFields[outcome.Kind]
 	if !known {
-		return canon.At("/kind", fmt.Errorf("kind must be succeeded, failed, snoozed, fan_out or continued, not %.64q", outcome.Kind))
+		return canon.At("/kind", fmt.Errorf("kind must be succeeded, failed, snoozed, fan_out, continued or suspended, not %.64q", outcome.Kind))
 	}
 	for _, name := range fields {
 		if !slices.Contains(allowed, name) {
@@ -148,6 +158,8 @@ func finishOutcome(outcome *task.Outcome, fields []string) error {
 		return canon.At("/fan_out", errors.New("fan_out is required"))
 	case outcome.Kind == task.OutcomeContinued && len(outcome.Data) == 0:
 		return canon.At("/data", errors.New("data is required"))
+	case outcome.Kind == task.OutcomeSuspended && len(outcome.Steps) == 0:
+		return canon.At("/steps", errors.New("steps is required, with the name of at least one step"))
 	case outcome.Final && outcome.Retryable != nil && *outcome.Retryable:
 		return canon.At("/retryable", errors.New("a final failure cannot be retryable"))
 	case outcome.Kind == task.OutcomeSucceeded && len(outcome.Result) == 0:

@@ -18,6 +18,7 @@ security:
 tags:
   - { name: tasks, description: "Submit, read, cancel and retry." }
   - { name: fan-outs, description: One program over many items. }
+  - { name: workflows, description: "Steps, signals and undos." }
   - { name: work, description: For workers that use HTTP. }
   - { name: pipelines, description: Process functions with keyed state and event-time timers. }
   - { name: tokens, description: Who may do what. }
@@ -55,11 +56,11 @@ components:
     NotFound: { description: "not_found: nothing in the caller's scope has this id.", content: *problem }
     Conflict: { description: "conflict: the request does not suit the present state.", content: *problem }
     KeyConflict: { description: "idempotency_conflict: the key was used for a different request.", content: *problem }
-    LeaseLost: { description: "lease_lost: the attempt is over, and the worker must stop.", content: *problem }
+    LeaseLost: { description: "lease_lost: the attempt is over, and the worker must stop. conflict: the request does not suit the run's steps.", content: *problem }
     CursorExpired: { description: "cursor_expired: what the cursor points at is gone. payload_missing: stored bytes are lost or damaged.", content: *problem }
     UnknownQueue: { description: "unknown_queue: the deployment does not declare the queue.", content: *problem }
     CannotRun:
-      description: unknown_queue, or timeout_too_long if the queue's Lambda worker cannot run for attempt_timeout_ms.
+      description: unknown_queue, format_too_old, or timeout_too_long if the queue's Lambda worker cannot run for attempt_timeout_ms.
       content: *problem
     LateRow: { description: "late_row: a row is before the watermark, and nothing was accepted.", content: *problem }
 

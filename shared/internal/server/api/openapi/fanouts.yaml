@@ -59,6 +59,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/ID"
         - $ref: "#/components/parameters/State"
+        - { name: step, in: query, description: The fan-out's step., schema: { $ref: "#/components/schemas/Name" } }
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
         - { name: Errand-Lease, in: header, description: "The task's lease, which a worker must show.", schema: { type: string } }

@@ -33,6 +33,7 @@ paths:
         - { name: namespace, in: query, schema: { $ref: "#/components/schemas/Name" } }
         - $ref: "#/components/parameters/State"
         - { name: queue, in: query, schema: { $ref: "#/components/schemas/Name" } }
+        - { name: idempotency_key, in: query, schema: { $ref: "#/components/schemas/IdempotencyKey" } }
         - { name: correlation_key, in: query, allowEmptyValue: true, schema: { type: string, maxLength: 512 } }
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
@@ -211,6 +212,7 @@ components:
           description: The version to run, by program id. A program that the retry does not run is refused.
           type: object
           additionalProperties: { $ref: "#/components/schemas/ProgramPart" }
+        from_step: { $ref: "#/components/schemas/Name", description: Run this step and all later ones afresh. }
         fresh: { type: boolean, default: false, description: "Start from the beginning, with new effect keys." }
 
     Task:
@@ -240,6 +242,13 @@ components:
         wait_until: { $ref: "#/components/schemas/Time", description: When a delay ends. }
         error: { $ref: "#/components/schemas/Failure" }
         fan_out: { $ref: "#/components/schemas/FanOutStatus" }
+        waiting_for: { $ref: "#/components/schemas/StepNames", description: Up to 100 of the steps that a suspended task waits for. }
+        waiting_since: { $ref: "#/components/schemas/Time" }
+        parent_id: { $ref: "#/components/schemas/ID", description: The task whose step started this child or undo. }
+        parent_step: { $ref: "#/components/schemas/Name" }
+        step_count: { $ref: "#/components/schemas/Count" }
+        unused_signals: { $ref: "#/components/schemas/Count" }
+        undo: { type: string, examples: [held, running, succeeded, failed] }
         can_retry: { type: boolean, description: Whether a plain retry would be accepted now. }
         retry_refusal: { type: string, description: Why it would not. }
         final: { type: boolean, description: "The handler failed the task for good, so only a fresh retry is accepted." }
@@ -255,7 +264,7 @@ components:
     WaitReason:
       description: Why unfinished work is not running.
       type: string
-      examples: [worker, run_at, retry_delay, snoozed, unknown_program, members, max_concurrency]
+      examples: [worker, run_at, retry_delay, snoozed, unknown_program, members, sleep, signal, child, max_concurrency]
     Failure:
       description: Why a task, a member or an attempt did not succeed.
       type: object
@@ -275,5 +284,5 @@ components:
         outcome:
           description: Absent while the attempt runs.
           type: string
-          examples: [succeeded, failed, snoozed, fan_out, continued, lost, timed_out, cancelled]
+          examples: [succeeded, failed, snoozed, fan_out, continued, suspended, lost, timed_out, cancelled]
         error: { $ref: "#/components/schemas/Failure" }

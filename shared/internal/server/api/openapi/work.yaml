@@ -102,7 +102,7 @@ components:
     Lease: { type: string, minLength: 1, description: "Opaque, and unique to one claim." }
     Claim:
       type: object
-      required: [lease, dispatch, data, attempt_timeout_ms, max_attempts, effect_key]
+      required: [lease, dispatch, data, attempt_timeout_ms, max_attempts, effect_key, steps_key]
       properties:
         lease: { $ref: "#/components/schemas/Lease" }
         dispatch: { $ref: "#/components/schemas/DispatchRequest" }
@@ -112,6 +112,12 @@ components:
         attempt_timeout_ms: { $ref: "#/components/schemas/AttemptTimeout" }
         max_attempts: { type: integer, minimum: 1 }
         effect_key: { type: string, description: The idempotency key to pass to other systems. }
+        steps: { type: array, items: { $ref: "#/components/schemas/Step" }, description: "The run's steps, oldest first." }
+        steps_cursor: { type: string, description: "Set if there are more steps, which GET /v1/tasks/{id}/steps returns." }
+        steps_key:
+          description: A step's effect key is the first 16 bytes of the SHA-256 of this, a line feed and its name, in unpadded base64url.
+          type: string
+        reverses: { $ref: "#/components/schemas/Reversed" }
     DispatchRequest:
       description: |
         The dispatch frame, which is also the body of every SQS message. Errand writes all eight fields, in this order.
@@ -157,6 +163,7 @@ components:
         - $ref: "#/components/schemas/SnoozedOutcome"
         - $ref: "#/components/schemas/FanOutOutcome"
         - $ref: "#/components/schemas/ContinuedOutcome"
+        - $ref: "#/components/schemas/SuspendedOutcome"
     SucceededOutcome:
       description: Ends the task. No result is null.
       type: object
