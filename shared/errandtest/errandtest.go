@@ -1,11 +1,12 @@
-// Package errandtest runs a whole Errand service inside a test: the real API,
-// engine and worker runtime, on storage in memory, with a clock to advance.
+// Package errandtest runs a whole Errand service inside a test: the real API
+// and workers, on storage in memory, with a clock that can jump ahead.
 package errandtest
 
 import (
 	"context"
 	"log/slog"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,17 +31,29 @@ type TB interface {
 
 // Service is a running service. Any queue name works, and no token is needed.
 //
-// Its queues are untracked, so that Advance never makes a healthy worker look
-// silent. Attempt timeouts do apply.
+// Its queues need no heartbeats, so that a jump of the clock never makes a healthy
+// worker look dead. Attempt timeouts do apply.
 type Service struct {
 	// Client talks to the service.
 	Client *client.Client
 	// URL is on a loopback port, for clients and workers of your own.
 	URL string
 
-	host   *host.Host
-	ports  port.Ports
+	host    *host.Host
+	backend *durable.Backend
+	// memory is the storage itself, and queues is the wrapper through which the service uses it.
+	memory port.Ports
+	queues *watchedQueues
+	// served holds the queues of the workers that were given to New.
+	served map[string]bool
+	// offset is how far the service's clock is ahead of the real one.
 	offset atomic.Int64
+
+	// mu is held to sweep or to move the clock. No attempt starts meanwhile.
+	mu      sync.Mutex
+	running int
+	changed sync.Cond
+	closed  bool
 }
 
 // New starts a service with these workers in it, and stops it when the test ends.
@@ -56,24 +69,28 @@ func New(t TB, workers ...*worker.Worker) *Service {
 
 // Start is New for TestMain and for examples. The caller must call Close.
 func Start(workers ...*worker.Worker) (*Service, error) {
-	s := &Service{}
-	s.ports = memory.New(s.Now)
+	s := &Service{served: map[string]bool{}}
+	s.changed.L = &s.mu
+	s.memory = memory.New(s.Now)
+	s.queues = &watchedQueues{Queues: s.memory.Queues, service: s}
+	ports := port.Ports{Store: s.memory.Store, Queues: s.queues, Blobs: s.memory.Blobs}
 	// Errors are the service's own faults; a failed attempt is an ordinary part of a test.
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	config := host.Config{
-		App:        app.New(durable.Config{Ports: s.ports, AnyQueue: &durable.Queue{}, Now: s.Now, Log: log, Format: durable.NewestFormat}),
-		Addr:       "127.0.0.1:0",
-		Open:       true,
-		SweepEvery: sweepEvery,
-	}
+	parts := app.New(durable.Config{Ports: ports, AnyQueue: &durable.Queue{}, Now: s.Now, Log: log, Format: durable.NewestFormat})
+	s.backend = parts.Backend
+	// The host gets no SweepEvery: a sweep of its own could be half done when the service is judged idle.
+	config := host.Config{App: parts, Addr: "127.0.0.1:0", Open: true}
 	for _, w := range workers {
-		config.Workers = append(config.Workers, (*executor.Worker)(w))
+		watched := *(*executor.Worker)(w) // A copy, since parallel tests may share a worker.
+		watched.OnBusy, watched.NeverSlow = s.addRunning, true
+		config.Workers, s.served[watched.Settings().Queue] = append(config.Workers, &watched), true
 	}
 	var err error
 	if s.host, err = host.Start(config); err != nil {
 		return nil, err
 	}
 	s.URL = s.host.URL
+	s.sweepRegularly()
 	if s.Client, err = client.New(client.Options{URL: s.URL}); err != nil {
 		s.Close()
 		return nil, err
@@ -81,17 +98,42 @@ func Start(workers ...*worker.Worker) (*Service, error) {
 	return s, nil
 }
 
-// Now is the service's time: the real one, plus all that Advance has added.
+// Now is the service's time: the real one, plus every jump so far. Handlers read it with Job.Now.
 func (s *Service) Now() time.Time { return time.Now().Add(time.Duration(s.offset.Load())) }
 
 // Advance moves the service's clock forward, and sweeps. It ends the delays,
 // timeouts and retention periods that have already begun; one that a handler has
 // yet to ask for will count from the new time. It does not wait for handlers.
 func (s *Service) Advance(d time.Duration) {
-	s.offset.Add(int64(max(d, 0)))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.moveBy(d)
 	s.host.Sweep(context.Background())
-	memory.Wake(s.ports)
+}
+
+// moveBy moves the clock, and wakes the receivers whose delayed messages may now be due.
+func (s *Service) moveBy(d time.Duration) {
+	s.queues.mu.Lock()
+	defer s.queues.mu.Unlock()
+	s.offset.Add(int64(max(d, 0)))
+	memory.Wake(s.memory)
+}
+
+// sweepRegularly meets the deadlines that pass in real time, until Close.
+func (s *Service) sweepRegularly() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		s.host.Sweep(context.Background())
+		time.AfterFunc(sweepEvery, s.sweepRegularly)
+	}
 }
 
 // Close stops the service. It may be repeated.
-func (s *Service) Close() { s.host.Close() }
+func (s *Service) Close() {
+	s.mu.Lock()
+	s.closed = true
+	s.changed.Broadcast()
+	s.mu.Unlock()
+	s.host.Close()
+}

@@ -33,7 +33,7 @@ func (w *Worker) serveLambda() error {
 	return nil
 }
 
-// handleEvent names the messages that must come back, and Lambda deletes the rest.
+// handleEvent runs a batch of messages. Its reply lists those that SQS must deliver again, and Lambda deletes the rest.
 func handleEvent(ctx context.Context, feed *executor.Direct, event events.SQSEvent) events.SQSEventResponse {
 	deliveries := make([]port.Delivery, len(event.Records))
 	for i, record := range event.Records {

@@ -21,8 +21,8 @@ type HandleOption func(*handling)
 
 type handling struct{ retries backoff.Policy }
 
-// WithBackoff spaces out a program's retries in place of the task's
-// retry_delay_ms. The delay starts at first and doubles up to most, which is at
+// WithBackoff spaces out a program's retries, after errors and panics alike, in place of the
+// task's retry_delay_ms. The delay starts at first and doubles up to most, which is at
 // most a day; each is then cut by up to half, at random.
 func WithBackoff(first, most time.Duration) HandleOption {
 	if first <= 0 || most < first || most > maxRetryDelay {
@@ -64,17 +64,16 @@ func adapt[In, Out any](handler func(context.Context, *Job[In]) (Out, error), op
 		option(&h)
 	}
 	return func(ctx context.Context, a *executor.Attempt) task.Outcome {
+		if h.retries.First > 0 {
+			a.SetRetryDelay(h.retries.Jittered(a.Claim.Dispatch.Attempt))
+		}
 		job := newJob[In](a)
 		if err := decode(a.Claim.Data, &job.Data); err != nil {
 			return executor.PermanentFailure(fmt.Errorf("the data does not fit the handler of %s: %w", job.Program, err))
 		}
 		value, err := handler(ctx, job)
 		if err != nil {
-			outcome := outcomeOf(err)
-			if outcome.Kind == task.OutcomeFailed && outcome.RetryAfterMS == nil && h.retries.First > 0 {
-				outcome.RetryAfterMS = new(h.retries.Jittered(job.Attempt).Milliseconds())
-			}
-			return outcome
+			return outcomeOf(err)
 		}
 		result, err := encode(value)
 		if err != nil {

@@ -19,15 +19,16 @@ func (w *Worker) serveHTTP(ctx context.Context) error {
 		return err
 	}
 	return w.runtime().PollRemote(ctx, func(call context.Context, wait time.Duration) (*task.Claim, executor.Line, error) {
-		call, release := cutIfUnsent(call, ctx)
+		call, release := cancelUntilConnected(call, ctx)
 		defer release()
 		claim, err := c.Claim(call, settings.Queue, wait, programs...)
 		return claim, httpLine{c, claim}, err
 	})
 }
 
-// cutIfUnsent lets a stop end a call that has found no connection, and so has claimed nothing.
-func cutIfUnsent(parent, stop context.Context) (context.Context, context.CancelFunc) {
+// cancelUntilConnected returns a context for a claim that stop cancels only until it has a connection.
+// After that the service may have granted the claim, and dropping the reply would spend an attempt.
+func cancelUntilConnected(parent, stop context.Context) (context.Context, context.CancelFunc) {
 	call, cancel := context.WithCancel(parent)
 	unhook := context.AfterFunc(stop, cancel)
 	return httptrace.WithClientTrace(call, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { unhook() }}), func() {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"time"
 
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/task"
@@ -48,6 +49,14 @@ func newJob[T any](a *executor.Attempt) *Job[T] {
 		TaskID:    frame.WorkflowID, RunID: frame.RunID, Ordinal: frame.Ordinal, Attempt: frame.Attempt,
 		Program: a.Program(), Labels: maps.Clone(frame.Labels), FanOut: a.Claim.FanOut, Log: a.Log, attempt: a,
 	}
+}
+
+// Now is time.Now, except under package errandtest, where it is the clock that the test moves.
+func (j *Job[T]) Now() time.Time {
+	if j.attempt == nil {
+		return time.Now()
+	}
+	return j.attempt.Now()
 }
 
 // LoadCheckpoint decodes the latest checkpoint into target, if there is one.

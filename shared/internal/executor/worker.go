@@ -42,13 +42,14 @@ type Worker struct {
 	functions []process.Function
 	slowdown  *slowdown
 	// abandoned counts the handlers that still run though their attempts are over.
-	abandoned atomic.Int64
+	abandoned *atomic.Int64
 }
 
 // NewWorker returns a worker with no handlers.
 func NewWorker(settings Settings) *Worker {
 	settings.Concurrency = cmp.Or(settings.Concurrency, defaultConcurrency)
-	return &Worker{OnBusy: func(int) {}, settings: settings, handlers: map[task.Program]Handler{}, slowdown: newSlowdown()}
+	return &Worker{OnBusy: func(int) {}, settings: settings, handlers: map[task.Program]Handler{}, slowdown: newSlowdown(),
+		abandoned: new(atomic.Int64)}
 }
 
 // Settings returns the worker's settings, with its concurrency filled in.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -111,4 +112,49 @@ func TestCancellingATaskSignalsItsCommand(t *testing.T) {
 	w.Stderr.Await(t, "started")
 	c.OK("", "cancel", id)
 	w.Stderr.Await(t, "terminated")
+}
+
+func TestACommandKeepsItsEffectKeyThroughARetryAndCanFailForGood(t *testing.T) {
+	t.Parallel()
+	s := clitest.NewService(t)
+	refund := clitest.WriteFile(t, "")
+	serve(s.CLI, `echo "$ERRAND_EFFECT_KEY" >&2; rm `+refund+` 2>&- && exit 65; exit 70`, "--final-exit-code", "70")
+	first := s.Get(s.Submit(clitest.SubmissionTo("shell", "pay", "1")), "--wait")
+	s.OK("", "retry", first.TaskID)
+	second := s.Get(first.TaskID, "--wait")
+	key, has := strings.CutPrefix(first.Error.Message, "exit status 65: ")
+	if !has || first.Final || !second.Final || second.Attempt != 1 || second.Error.Message != "exit status 70: "+key {
+		t.Errorf("got %+v and then %+v", first, second)
+	}
+	for _, code := range []string{"0", "126", "x"} {
+		serve(s.CLI, "true", "--final-exit-code", code).Wait().Want(t, cli.ExitUsage, "", "from 1 to 125")
+	}
+}
+
+func TestATaskWithOneAttemptStartsOnceThoughItsWorkerStops(t *testing.T) {
+	t.Parallel()
+	s := clitest.NewService(t)
+	w := serve(s.CLI, `echo started >&2; exec sleep 60`, "--concurrency", "1")
+	id := s.Submit(strings.Replace(clitest.SubmissionTo("shell", "once", "1"), `"max_attempts":3`, `"max_attempts":1`, 1))
+	w.Stderr.Await(t, "started")
+	w.Interrupt()
+	w.Wait()
+	if got := s.Get(id); got.State != task.Failed || !strings.Contains(got.Error.Message, "stopping") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAWorkerWhoseCommandIsBrokenLeavesTheTasksToAHealthyOne(t *testing.T) {
+	t.Parallel()
+	s := clitest.NewService(t)
+	broken := serve(s.CLI, "exit 127", "--concurrency", "2")
+	serve(s.CLI, "sleep 0.3; echo 1", "--concurrency", "2").Stderr.Await(t, "serving")
+	var ids []string
+	for n := range 20 {
+		ids = append(ids, s.Submit(clitest.SubmissionTo("shell", "work", fmt.Sprint(n))))
+	}
+	failed := slices.DeleteFunc(ids, func(id string) bool { return s.Get(id, "--wait").State == task.Succeeded })
+	if t.Log(len(failed), "failed"); len(failed) > 2 || !strings.Contains(broken.Stderr.String(), "slow") {
+		t.Errorf("%d of 20 failed, and the broken worker logged: %s", len(failed), broken.Stderr)
+	}
 }

@@ -63,15 +63,16 @@ type Table[T any] struct {
 func Register[T any](b *Backend, kind Kind[T]) Table[T] {
 	t := Table[T]{backend: b, kind: &kind}
 	for _, name := range kind.Names {
-		b.kinds[name] = registered{sweep: t.sweep, receive: kind.Receive}
+		b.kinds[name] = registered{sweep: t.sweep, receive: kind.Receive, startsAt: t.startsAt}
 	}
 	return t
 }
 
 // registered is a Kind without its type.
 type registered struct {
-	sweep   func(context.Context, port.Record) (leaseExpired bool, err error)
-	receive func(ctx context.Context, key port.Key, event []byte) error
+	sweep    func(context.Context, port.Record) (leaseExpired bool, err error)
+	receive  func(ctx context.Context, key port.Key, event []byte) error
+	startsAt func(port.Record) record.Time
 }
 
 // Stored is a record as it was last seen. Value is nil if there was none, so
