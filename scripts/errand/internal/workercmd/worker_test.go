@@ -28,7 +28,8 @@ func TestACommandGetsItsDataAndIDsAndItsOutputIsTheResult(t *testing.T) {
 	s := clitest.NewService(t)
 	serve(s.CLI, `printf '[%s,"%s"]' "$(cat)" "$ERRAND_TASK_ID $ERRAND_RUN_ID $ERRAND_ORDINAL $ERRAND_ATTEMPT `+
 		`$ERRAND_PROGRAM_ID@$ERRAND_PROGRAM_VERSION $ERRAND_TENANT_ID/$ERRAND_NAMESPACE/$ERRAND_QUEUE $ERRAND_CORRELATION_KEY"`)
-	done := s.Get(s.Submit(strings.Replace(clitest.SubmissionTo("shell", "show", clitest.BigIDs), "{", `{"correlation_key":"$(id); *",`, 1)), "--wait")
+	submission := strings.Replace(clitest.SubmissionTo("shell", "show", clitest.BigIDs), "{", `{"correlation_key":"$(id); *",`, 1)
+	done := s.Get(s.Submit(submission), "--wait")
 	want := fmt.Sprintf(`[%s,"%s %s 0 1 show@1 default/default/shell $(id); *"]`, clitest.BigIDs, done.TaskID, done.RunID)
 	if string(done.Result) != want {
 		t.Errorf("got %s, want %s", done.Result, want)
