@@ -32,14 +32,14 @@ func start(t *testing.T, options local.Options) (*local.Service, *client.Client)
 	return service, must(client.New(client.Options{URL: service.URL()}))
 }
 
-func submit(t *testing.T, c *client.Client) string {
+func submit(t *testing.T, c *client.Client, maxAttempts int) string {
 	return must(c.Submit(t.Context(), task.SubmitTask{
 		TenantID: "t", Namespace: "n", Queue: "any name", Program: task.Program{ID: "job", Version: "1"},
-		Data: json.RawMessage(`0`), RetryPolicy: task.RetryPolicy{MaxAttempts: 1},
+		Data: json.RawMessage(`0`), RetryPolicy: task.RetryPolicy{MaxAttempts: maxAttempts},
 	}, client.SubmitOptions{})).Task.TaskID
 }
 
-func TestARestartResumesARunningTaskWithoutSpendingItsOnlyAttempt(t *testing.T) {
+func TestARestartResumesARunningTaskWithoutSpendingAnAttempt(t *testing.T) {
 	saved := make(chan error)
 	w := worker.New(worker.Options{Queue: "any name"})
 	worker.Handle(w, "job", "1", func(ctx context.Context, job *worker.Job[int]) (place string, err error) {
@@ -52,7 +52,7 @@ func TestARestartResumesARunningTaskWithoutSpendingItsOnlyAttempt(t *testing.T) 
 	})
 	options := local.Options{DataDir: t.TempDir(), Workers: []*worker.Worker{w}}
 	first, c := start(t, options)
-	id := submit(t, c)
+	id := submit(t, c, 2)
 	if err := errors.Join(<-saved, first.Close()); err != nil {
 		t.Fatal(err)
 	}
@@ -60,11 +60,14 @@ func TestARestartResumesARunningTaskWithoutSpendingItsOnlyAttempt(t *testing.T) 
 	if got := must(client.Result[string](t.Context(), c, id)); got != "half way" {
 		t.Errorf("the result is %q", got)
 	}
+	if attempt := must(c.Get(t.Context(), id)).Attempt; attempt != 1 {
+		t.Errorf("the task ended in attempt %d", attempt)
+	}
 }
 
 func TestTheSweeperNoticesASilentWorker(t *testing.T) {
 	_, c := start(t, local.Options{DataDir: t.TempDir(), HeartbeatWindow: 100 * time.Millisecond})
-	id := submit(t, c)
+	id := submit(t, c, 1)
 	must(c.Claim(t.Context(), "any name", 20*time.Second))
 	if ended := must(c.Wait(t.Context(), id)); ended.Error.Code != task.FailureLost {
 		t.Errorf("the task ended with %v", ended.Error)

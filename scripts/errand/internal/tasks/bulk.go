@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,17 +25,16 @@ type operation struct {
 	verb, done string
 	// usualState is the filter's state if the user gives none.
 	usualState task.State
-	// appliesTo leaves out the matches that act could not change.
-	appliesTo  func(task.Task) bool
-	act        func(context.Context, *client.Client, target) (task.Task, error)
-	tookEffect func(task.Task) bool
+	// appliesTo reports whether act could change a task that the filter found.
+	appliesTo func(task.Task) bool
+	// act is given the task as the filter found it, or with only its id set, and may fill it in.
+	act func(context.Context, *client.Client, *task.Task) (task.Task, error)
+	// tookEffect compares a task before and after act. Its calls are not concurrent.
+	tookEffect func(before, after task.Task) bool
 
 	filter      filter
 	yes, dryRun bool
 }
-
-// target is a task to act on. runID is known only if a filter found it.
-type target struct{ id, runID string }
 
 // command gives cmd the operation's flags and body.
 func (o *operation) command(cmd *cobra.Command) *cobra.Command {
@@ -59,11 +59,11 @@ func (o *operation) command(cmd *cobra.Command) *cobra.Command {
 
 func (o *operation) run(ctx context.Context, c *client.Client, ids []string) (err error) {
 	o.filter.state = cmp.Or(o.filter.state, o.usualState)
-	var targets []target
+	var targets []*task.Task
 	given := map[string]bool{} // an id given twice could be retried twice
 	for _, arg := range ids {
 		if id := taskID(arg); !given[id] {
-			given[id], targets = true, append(targets, target{id: id})
+			given[id], targets = true, append(targets, &task.Task{TaskID: id})
 		}
 	}
 	if o.dryRun {
@@ -87,9 +87,8 @@ func (o *operation) matches(ctx context.Context, c *client.Client) iter.Seq2[tas
 	}
 }
 
-// choose returns the tasks that the user has agreed to. A task that comes to
-// match later is not among them.
-func (o *operation) choose(ctx context.Context, c *client.Client) (targets []target, err error) {
+// choose shows the tasks that match, asks the user, and returns them. A task that matches only later is left alone.
+func (o *operation) choose(ctx context.Context, c *client.Client) (targets []*task.Task, err error) {
 	list := o.filter.listing()
 	preview, bar := o.Notes.Table(list.Header...), o.Notes.Progress("searching", 0)
 	for t, err := range o.matches(ctx, c) {
@@ -97,7 +96,7 @@ func (o *operation) choose(ctx context.Context, c *client.Client) (targets []tar
 			bar.Clear()
 			return nil, err
 		}
-		if targets = append(targets, target{t.TaskID, t.RunID}); len(targets) <= previewRows && !o.JSON {
+		if targets = append(targets, &t); len(targets) <= previewRows && !o.JSON {
 			preview.Row(list.Row(t)...)
 		}
 		bar.Set(len(targets))
@@ -116,22 +115,22 @@ func (o *operation) choose(ctx context.Context, c *client.Client) (targets []tar
 }
 
 // actOnAll goes on past a task that is refused, and stops at any other error.
-func (o *operation) actOnAll(ctx context.Context, c *client.Client, targets []target) error {
+func (o *operation) actOnAll(ctx context.Context, c *client.Client, targets []*task.Task) error {
 	list := o.filter.listing()
 	table, bar, refused := o.Out.Table(list.Header...), o.Notes.Progress(o.verb, len(targets)), cli.Faults{App: o.App}
 	seen, changed := 0, 0
-	act := func(target target) (task.Task, error) { return o.act(ctx, c, target) }
-	err := cli.CallEach(targets, act, func(target target, t task.Task, err error) error {
+	act := func(target *task.Task) (task.Task, error) { return o.act(ctx, c, target) }
+	err := cli.CallEach(targets, act, func(target *task.Task, t task.Task, err error) error {
 		seen++
 		defer bar.Set(seen)
 		switch {
-		case len(targets) > 1 && (errors.Is(err, task.ErrNotFound) || errors.Is(err, task.ErrConflict)):
+		case len(targets) > 1 && refusesOneTask(err):
 			bar.Clear()
-			refused.Add(fmt.Errorf("%s: %w", target.id, err))
+			refused.Add(fmt.Errorf("%s: %w", target.TaskID, err))
 			return nil
 		case err != nil:
-			return err
-		case o.tookEffect(t):
+			return cli.BlameFlags(err)
+		case o.tookEffect(*target, t):
 			changed++
 		}
 		if o.JSON {
@@ -154,4 +153,10 @@ func (o *operation) actOnAll(ctx context.Context, c *client.Client, targets []ta
 		err = cli.WithHint(fmt.Errorf("could not %s %s of %d", o.verb, display.Count(refused.Count, "task"), len(targets)), refused.Hint)
 	}
 	return err
+}
+
+// refusesOneTask reports whether err concerns one task alone, so that the others are still worth trying.
+func refusesOneTask(err error) bool {
+	problem, refused := errors.AsType[*task.Problem](err)
+	return refused && (problem.Code == task.ErrNotFound || problem.Code == task.ErrConflict || strings.HasPrefix(problem.Pointer, "/versions/"))
 }

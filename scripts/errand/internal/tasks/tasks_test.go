@@ -178,3 +178,54 @@ func TestAListShowsASnoozeThatFollowsAFanOut(t *testing.T) {
 	}
 	s.Run("", "list").Want(t, cli.ExitOK, "waits for the end of a snooze", "")
 }
+
+// orderService runs a handler whose one member fails in version 1 of "charge". The handler then returns its own version.
+func orderService(t *testing.T) clitest.Service {
+	w := worker.New(worker.Options{Queue: "orders"})
+	for version, fault := range map[string]error{"1": worker.Permanent(task.ErrInternal), "2": nil} {
+		worker.Handle(w, "charge", version, func(context.Context, *worker.Job[int]) (int, error) { return 0, fault })
+		worker.Handle(w, "order", version, func(_ context.Context, job *worker.Job[int]) (string, error) {
+			if job.FanOut == nil {
+				return "", worker.FanOut(task.Program{ID: "charge", Version: "1"}, []int{1}, worker.FanOutOptions{})
+			}
+			if job.FanOut.Failed > 0 {
+				return "", worker.Permanent(task.ErrInternal)
+			}
+			return version, nil
+		})
+	}
+	return clitest.NewService(t, w)
+}
+
+func TestARetrySaysWhichProgramItChanged(t *testing.T) {
+	s := orderService(t)
+	id := s.Submit(clitest.SubmissionTo("orders", "order", "1"), "--wait")
+	s.Run("", "retry", id, "--program-version", "2").Want(t, cli.ExitOK, "",
+		"1 task: changed the members' program from charge@1 to charge@2; the handler stays order@1, which --versions order=VERSION")
+	s.Run("", "get", id, "--wait", "--result").Want(t, cli.ExitOK, `"1"`, "")
+}
+
+func TestARetryTakesVersionsByProgramAndGoesOnPastATaskWithoutThem(t *testing.T) {
+	s := orderService(t)
+	id := s.Submit(clitest.SubmissionTo("orders", "order", "1"), "--wait")
+	s.Submit(clitest.SubmissionTo("default", "fail", `{"permanent":true}`), "--wait")
+	r := s.Run("", "retry", "--state", "failed", "--yes", "--versions", "order=2,charge=2")
+	r.Want(t, cli.ExitFailure, id, "changed the program from order@1 to order@2")
+	r.Want(t, cli.ExitFailure, id, "could not retry 1 task of 2")
+	s.Run("", "get", id, "--wait", "--result").Want(t, cli.ExitOK, `"2"`, "")
+}
+
+func TestATaskThatFailedForGoodIsRetriedOnlyFresh(t *testing.T) {
+	s := clitest.NewService(t)
+	id := s.Submit(clitest.Idle(1))
+	claim, err := s.Backend.Client.Claim(t.Context(), "idle", time.Minute)
+	if err == nil {
+		err = s.Backend.Client.Settle(t.Context(), claim.Lease, task.Outcome{Kind: task.OutcomeFailed, Error: "refunded", Final: true})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.Run("", "get", id, "--wait").Want(t, cli.ExitFailure, "no retry", "--fresh")
+	s.Run("", "retry", "--queue", "idle", "--yes").Want(t, cli.ExitOK, "", "1 task: left out, because the handler failed the task for good")
+	s.Run("", "retry", "--queue", "idle", "--yes", "--fresh").Want(t, cli.ExitOK, id, "Retried 1 task.")
+}

@@ -26,7 +26,7 @@ function progress(status) {
 }
 
 function outcome(member) {
-  if (member.error && member.state !== "succeeded") return h("pre.message.error", member.error.message);
+  if (member.error && member.result === undefined) return h("pre.message.error", member.error.message);
   return inlinePayload(member.result) ?? (member.wait_reason && h("span.muted", waitLabel(member.wait_reason)));
 }
 
@@ -40,7 +40,7 @@ const memberTable = (members) => table([
 
 /**
  * Returns the fan-out's card and a function that shows a task in it. A list of
- * members can cost many reads, so it is read again only at a turning point or on request.
+ * members can cost many reads, so it is read again only on request, or when the fan-out's state or its failures change.
  */
 export function fanOutCard(taskID) {
   const element = h("div.slot");

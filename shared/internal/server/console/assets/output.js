@@ -41,7 +41,7 @@ export function outputCard(pipelineID) {
       const page = await get(`pipelines/${pipelineID}/output`, { cursor: mine.cursor, limit }, isRow);
       const rows = page.items.map(cellsOf);
       mine.rows = following ? [...rows.reverse(), ...mine.rows].slice(0, PAGE_ROWS) : [...mine.rows, ...rows];
-      // A follower that cannot keep up goes to the end again, since what it is for is the newest rows.
+      // If rows come faster than they are read, skip to the end: someone who follows wants the newest.
       mine.cursor = following && rows.length === limit ? "end" : page.next_cursor;
       mine.sampled ||= following && rows.length === limit;
       mine.totalRead = totalBefore;

@@ -6,7 +6,7 @@ import { count } from "./format.js";
 import { button, empty, failure } from "./parts.js";
 
 const PAGE_ITEMS = 25;
-// A filtered page may be empty, so one request of the user's reads on, but not for ever.
+// A filtered page may be empty, so one click reads several pages, up to this limit.
 const MAX_PAGES_AT_ONCE = 8;
 
 /**

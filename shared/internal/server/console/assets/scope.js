@@ -5,7 +5,7 @@ import { form, h } from "./dom.js";
 import { empty, field, href, scopeName } from "./parts.js";
 import { grant, knownScopes, sameScope, scopeOf } from "./session.js";
 
-/** Returns the scope in the URL, or else the one last used, which it puts there. */
+/** Returns the scope in the URL, or else the one last used, which it then writes into the URL. */
 export function chosenScope(path, query) {
   if (query.tenant_id && query.namespace) return scopeOf(query);
   const [last] = knownScopes();
@@ -27,7 +27,7 @@ function scopeField(label, name, value) {
 export function scopeForm(path, query, ...fields) {
   function submit(values) {
     const target = href(path, Object.fromEntries(Object.entries(values).filter(([, value]) => value !== "")));
-    // The same choice again is a request for fresh data.
+    // Submitting the same values again reloads the list.
     if (target === location.hash) dispatchEvent(new HashChangeEvent("hashchange"));
     else location.hash = target;
   }

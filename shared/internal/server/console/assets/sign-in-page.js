@@ -4,7 +4,7 @@ import { form, h } from "./dom.js";
 import { banner, field, heading } from "./parts.js";
 import { signIn } from "./session.js";
 
-/** refusal is why the last token was turned down, if there was one. */
+/** Returns the sign-in form. refusal, if given, says why the last token was not accepted. */
 export function signInPage(refusal, done) {
   function submit({ token, remember }) {
     signIn(token.trim(), Boolean(remember));

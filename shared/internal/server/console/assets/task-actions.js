@@ -3,14 +3,11 @@
 import { post } from "./api.js";
 import { confirm } from "./confirm.js";
 import { h } from "./dom.js";
+import { program } from "./format.js";
 import { button, field, notify } from "./parts.js";
 import { canWrite } from "./session.js";
 
 export const hasEnded = (task) => ["succeeded", "failed", "cancelled"].includes(task.state);
-
-const fellShort = ({ state, mode, succeeded, total }) => state !== "succeeded" || (mode !== "race" && succeeded < total);
-
-const canRetry = (task) => hasEnded(task) && (task.state !== "succeeded" || (task.fan_out !== undefined && fellShort(task.fan_out)));
 
 function askToCancel(task, changed) {
   confirm({
@@ -26,21 +23,29 @@ function askToCancel(task, changed) {
   });
 }
 
+/** Returns the programs that a task names: its own and, if that differs, its members'. */
+const programsOf = ({ program: own, fan_out }) => (fan_out && fan_out.program.id !== own.id ? [own, fan_out.program] : [own]);
+
 function askToRetry(task, changed) {
   const kept = task.fan_out ? "Members that succeeded keep their results." : "Its checkpoint, if it has one, is kept.";
-  const version = h("input", { name: "program_version", placeholder: "unchanged", spellcheck: "false" });
+  const programs = programsOf(task);
+  const versionField = ({ id, version }, i) =>
+    field(`Version of ${id}`, h("input", { name: `version${i}`, placeholder: version, spellcheck: "false" }));
   confirm({
     title: "Retry this task?",
-    text: `It starts a new run with a full set of attempts. ${kept}`,
+    text: task.final
+      ? "Its handler failed it for good, so it starts fresh, with a new effect key, and keeps nothing from this run."
+      : `It starts a new run with a full set of attempts. ${kept}`,
     fields: [
-      field("Program version", version),
-      h("label.check", h("input", { type: "checkbox", name: "fresh" }), "Start fresh and keep nothing from this run"),
+      programs.map(versionField),
+      !task.final && h("label.check", h("input", { type: "checkbox", name: "fresh" }), "Start fresh and keep nothing from this run"),
     ],
     action: "Retry task",
-    async act({ program_version, fresh }) {
-      const retry = { run_id: task.run_id, program_version: program_version.trim() || undefined, fresh: Boolean(fresh) };
-      await post(`tasks/${task.task_id}/retry`, retry);
-      notify("A new run has started.");
+    async act(values) {
+      const given = programs.map(({ id }, i) => [id, values[`version${i}`].trim()]).filter(([, version]) => version);
+      const versions = given.length > 0 ? Object.fromEntries(given) : undefined;
+      const retried = await post(`tasks/${task.task_id}/retry`, { run_id: task.run_id, versions, fresh: Boolean(task.final || values.fresh) });
+      notify(`A new run has started, with ${programsOf(retried).map(program).join(" and ")}.`);
       await changed();
     },
   });
@@ -50,5 +55,5 @@ function askToRetry(task, changed) {
 export function taskActions(task, changed) {
   return canWrite() && h("div.actions.end",
     !hasEnded(task) && button("Cancel", () => askToCancel(task, changed)),
-    canRetry(task) && button("Retry", () => askToRetry(task, changed), ".primary"));
+    (task.can_retry || task.final) && button(task.final ? "Retry fresh" : "Retry", () => askToRetry(task, changed), ".primary"));
 }

@@ -1,4 +1,4 @@
-// One task: where it stands and why, its attempts and its payloads.
+// The page of one task: its state and the reason for it, its attempts and its payloads.
 
 import { get } from "./api.js";
 import { fill, h, slot } from "./dom.js";
@@ -22,9 +22,9 @@ const FAILURES = {
   payload_missing: "A stored payload is missing",
 };
 
-function standing(task) {
+function stateBanner(task) {
   if (task.wait_reason) return banner("wait", waitLabel(task.wait_reason), h("p", waitExplanation(task)));
-  if (task.state !== "failed" || !task.error) return null;
+  if (!task.error || (task.state !== "failed" && task.state !== "succeeded")) return null;
   return banner("bad", FAILURES[task.error.code] ?? task.error.code, h("pre.message", task.error.message));
 }
 
@@ -33,7 +33,7 @@ function summary(task, changed) {
     h("p.crumbs", h("a", { href: href("tasks", scopeOf(task)) }, "Tasks of ", scopeName(task))),
     heading(program(task.program), badge(task.state), taskActions(task, changed)),
     idLine("the task's id", task.task_id),
-    standing(task),
+    stateBanner(task),
   ];
 }
 
@@ -48,13 +48,15 @@ function details(task) {
     ["Started", moment(task.started_at)],
     ["Last beat", task.state === "running" && moment(task.heartbeat_at)],
     ["Ended", moment(task.ended_at)],
+    ["No retry", ["failed", "cancelled"].includes(task.state) && task.retry_refusal],
+    ["Lost or damaged", task.missing_payloads?.join(", ")],
     ["Retry policy", [plural(max_attempts, "attempt"), max_attempts > 1 && `, ${duration(retry_delay_ms)} apart`]],
     ["Attempt timeout", duration(task.attempt_timeout_ms)],
     ["Run", h("span.mono", task.run_id)],
   ]));
 }
 
-/** Returns the attempts' card, and a function that reads them again if the task has moved on. */
+/** Returns the attempts' card, and a function that reads them again if the task has changed. */
 function attemptsCard(id) {
   const element = h("div.slot");
   let stage;
@@ -85,7 +87,8 @@ export async function taskPage({ id, signal }) {
     top.show(task);
     side.show(task);
     [result, data, checkpoint].forEach((text, i) => payloads[i].show(text));
-    return !hasEnded(task);
+    // An ended fan-out cannot be retried until its members have stopped, so keep refreshing until then.
+    return !hasEnded(task) || task.fan_out?.state === "running" || task.fan_out?.active > 0;
   });
 
   const main = h("div.stack", fanOut.element, attempts.element, payloads.map((payload) => payload.element));

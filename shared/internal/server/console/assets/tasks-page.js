@@ -11,7 +11,7 @@ import { waitLabel } from "./wait-reason.js";
 const STATES = ["queued", "running", "waiting", "succeeded", "failed", "cancelled"];
 
 function summary(task) {
-  if (task.state === "waiting" && task.fan_out) {
+  if (task.wait_reason === "members" && task.fan_out) {
     const { total, pending, active } = task.fan_out;
     return `${count(total - pending - active)} of ${count(total)} members ended`;
   }

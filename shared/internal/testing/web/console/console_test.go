@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -23,15 +24,16 @@ const (
 func TestInABrowser(t *testing.T) {
 	shared := newBrowser(t)
 	for name, test := range map[string]func(*testing.T, *browser, *service){
-		"an operator finds a failed task, reads its error and retries it": findAndRetry,
-		"an operator cancels a task that says why it waits":               cancelWaiting,
-		"a token decides what is shown and offered":                       tokens,
-		"empty pages say what to do next":                                 emptyPages,
-		"full lists are filtered and read on":                             fullLists,
-		"a fan-out shows its progress and its failed members":             fanOutProgress,
-		"a race that was won offers no retry, though a member failed":     wonRace,
-		"a halted pipeline shows its cause, and goes on after a skip":     haltedPipeline,
-		"long names and a large payload fit a phone":                      onAPhone,
+		"an operator finds a failed task, reads its error and retries it":    findAndRetry,
+		"an operator cancels a task that says why it waits":                  cancelWaiting,
+		"a token decides what is shown and offered":                          tokens,
+		"empty pages say what to do next":                                    emptyPages,
+		"full lists are filtered and read on":                                fullLists,
+		"a fan-out shows its progress and its failed members":                fanOutProgress,
+		"a retry takes a version for each program, and a later snooze shows": retryByProgram,
+		"a task that failed for good is offered only a fresh retry":          finalFailure,
+		"a halted pipeline shows its cause, and goes on after a skip":        haltedPipeline,
+		"long names and a large payload fit a phone":                         onAPhone,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b, s := &browser{t, shared.ctx}, start(t)
@@ -61,11 +63,11 @@ func findAndRetry(t *testing.T, b *browser, s *service) {
 	}
 
 	b.click("Retry")
-	b.fill("program_version", "Two")
+	b.fill("version0", "Two")
 	b.click("Retry task")
-	b.see("That did not work", "program_version")
+	b.see("That did not work", "Two")
 	b.photograph("retry-dialog")
-	b.fill("program_version", "2")
+	b.fill("version0", "2")
 	b.click("Retry task")
 	b.see("charge-card@2", "Waiting for a worker", "Earlier run")
 	s.settle(s.claim("payments"), success("-9223372036854775808"))
@@ -180,16 +182,42 @@ func fanOutProgress(t *testing.T, b *browser, s *service) {
 	b.miss("the customer has no address")
 }
 
-// A race has a failure besides its winner only if two members end at once, so the task is made up.
-func wonRace(t *testing.T, b *browser, _ *service) {
-	b.do(chromedp.Evaluate[chromedp.Void](`void import("/console/task-actions.js").then(({ taskActions }) => {
-		const buttons = (mode) => taskActions({
-			state: "succeeded", fan_out: { state: "succeeded", mode, total: 2, succeeded: 1, failed: 1 },
-		}).textContent;
-		window.offered = "race: " + buttons("race") + ", all_settled: " + buttons("all_settled");
-	})`))
-	if got := run(b, chromedp.PollFunction[string](`() => window.offered`)); got != "race: , all_settled: Retry" {
-		t.Errorf("the buttons are %q", got)
+func retryByProgram(t *testing.T, b *browser, s *service) {
+	id := s.submit("orders", "order", "1", client.SubmitOptions{}).TaskID
+	s.settle(s.claim("orders"), task.Outcome{Kind: task.OutcomeFanOut, FanOut: &task.FanOut{
+		Program: task.Program{ID: "charge", Version: "1"}, Items: []json.RawMessage{[]byte("1")},
+	}})
+	declined := task.Outcome{Kind: task.OutcomeFailed, Error: "declined", Retryable: new(false)}
+	s.settle(s.claim("orders"), declined) // the member
+	s.settle(s.claim("orders"), declined) // the handler
+	b.open(s, "tasks/"+id)
+	b.click("Retry")
+	b.see("Version of order", "Version of charge")
+	b.fill("version0", "2")
+	b.fill("version1", "3")
+	b.click("Retry task")
+	b.see("A new run has started, with order@2 and charge@3.")
+
+	s.settle(s.claim("orders"), success("1"))
+	s.settle(s.claim("orders"), task.Outcome{Kind: task.OutcomeSnoozed, DelayMS: time.Hour.Milliseconds()})
+	b.open(s, "tasks"+scope)
+	b.see("Snoozed")
+	wantRows(t, b, 1)
+}
+
+func finalFailure(_ *testing.T, b *browser, s *service) {
+	id := s.submit("orders", "order", "1", client.SubmitOptions{}).TaskID
+	s.settle(s.claim("orders"), task.Outcome{Kind: task.OutcomeFailed, Error: "refunded", Final: true})
+	b.open(s, "tasks/"+id)
+	b.see("only a fresh retry is accepted")
+	b.click("Retry fresh")
+	b.click("Retry task")
+	b.see("Waiting for a worker")
+	s.settle(s.claim("orders"), success("1"))
+	b.open(s, "tasks/"+id)
+	b.see("succeeded")
+	if b.count(".heading button") > 0 {
+		b.t.Error("a task that succeeded is offered a retry")
 	}
 }
 
