@@ -5,9 +5,8 @@ import (
 	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/errand/errand/shared/internal/backoff"
+	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -34,7 +33,7 @@ var slowdownPause = backoff.Policy{First: time.Second, Max: 10 * time.Second}
 // unspent. Its other programs are not affected. The first attempt that goes well ends the slowdown.
 type slowdown struct {
 	mu       sync.Mutex
-	programs *lru.Cache[task.Program, *health]
+	programs durable.Cache[task.Program, *health]
 }
 
 // health is how one program has fared on this worker.
@@ -57,7 +56,7 @@ type workID struct {
 }
 
 func newSlowdown() *slowdown {
-	programs, _ := lru.New[task.Program, *health](trackedPrograms) // It fails only for a size below one.
+	programs := durable.NewCache[task.Program, *health](trackedPrograms)
 	return &slowdown{programs: programs}
 }
 

@@ -13,7 +13,7 @@ type cache[V interface{ MemoryBytes() int }] struct {
 	loads singleflight.Group
 
 	mu        sync.Mutex
-	values    *simplelru.LRU[string, cached[V]]
+	values    simplelru.LRUCache[string, cached[V]]
 	freeBytes int
 }
 

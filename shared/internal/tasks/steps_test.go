@@ -275,12 +275,10 @@ func TestAMemberKeepsItsSlotWhileItWaitsAndItsStepsThroughARetry(t *testing.T) {
 			if c.Dispatch.WorkflowID == child.Dispatch.WorkflowID {
 				w.settle(c, success(`2`))
 			} else {
-				defer func() {
-					equal(w.t, "the steps", w.store(c, `{"name":"a","result":0},`+starting("call", "b")), "a=1 b=2")
-				}()
-				member = nil
+				member = c
 			}
 		}
-		equal(w.t, "the member ran again", member, nil)
+		w.suspend(member, "b")
+		equal(w.t, "the steps", w.store(w.claim(), `{"name":"a","result":0},`+starting("call", "b")), "a=1 b=2")
 	})
 }

@@ -4,8 +4,9 @@ import (
 	"context"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/errand/errand/shared/internal/store/durable"
 )
 
 const (
@@ -23,7 +24,7 @@ type cache struct {
 	now  func() time.Time
 	read func(ctx context.Context, id string) (*storedToken, error)
 	// Unknown ids are kept apart, so that requests with made-up tokens cannot evict real tokens.
-	known, unknown *lru.Cache[string, cached]
+	known, unknown durable.Cache[string, cached]
 	reads          singleflight.Group
 }
 
@@ -33,8 +34,8 @@ type cached struct {
 }
 
 func newCache(now func() time.Time, read func(context.Context, string) (*storedToken, error)) *cache {
-	known, _ := lru.New[string, cached](cacheEntries) // Only a size below 1 fails.
-	unknown, _ := lru.New[string, cached](cacheEntries)
+	known := durable.NewCache[string, cached](cacheEntries)
+	unknown := durable.NewCache[string, cached](cacheEntries)
 	return &cache{now: now, read: read, known: known, unknown: unknown}
 }
 

@@ -66,7 +66,7 @@ func TestABodyPastTwoMiBIsRefusedWithoutBeingRead(t *testing.T) {
 	for _, r := range new(server).routes() {
 		code, maxRead := task.ErrTooLarge, task.MaxBodyBytes+1
 		if !r.body {
-			code, maxRead = task.ErrInvalidInput, maxIdleBodyBytes+1
+			code, maxRead = task.ErrInvalidInput, maxUnusedBodyBytes+1
 		}
 		for declared, wantRead := range map[int64]int{task.MaxBodyBytes + 1: 0, -1: maxRead} {
 			body := &counted{Reader: strings.NewReader(huge)}

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/errand/errand/shared/internal/store/port"
@@ -58,7 +57,7 @@ type Backend struct {
 	formats      Table[formatRecord]
 	storedFormat atomic.Int64
 	programs     Table[programSeen]
-	programsSeen *lru.Cache[string, record.Time]
+	programsSeen Cache[string, record.Time]
 
 	mu       sync.Mutex
 	watchers map[port.Key][]chan struct{}
@@ -82,7 +81,7 @@ func New(config Config) *Backend {
 	}
 	b := &Backend{Config: config, kinds: map[string]registered{}, watchers: map[port.Key][]chan struct{}{}, turns: map[port.Key]*turn{}}
 	b.formats, b.programs = Register(b, Kind[formatRecord]{}), Register(b, Kind[programSeen]{Place: (*programSeen).place})
-	b.programsSeen, _ = lru.New[string, record.Time](cachedPrograms) // It fails only for a size below one.
+	b.programsSeen = NewCache[string, record.Time](cachedPrograms)
 	return b
 }
 

@@ -45,7 +45,7 @@ type Committed[T any] struct {
 // Commit is the commit loop, through which every record changes. It applies the rule to a
 // record that was already read, or guessed, and writes the result if nobody else has written
 // since. Otherwise it starts again from the newer record. The caller must pass the result to Follow or FollowUp.
-func (t Table[T]) Commit(ctx context.Context, current Stored[T], rule Rule[T]) (Committed[T], error) {
+func (t table[T]) Commit(ctx context.Context, current Stored[T], rule Rule[T]) (Committed[T], error) {
 	for range maxRounds {
 		value := current.Value
 		if value == nil {
@@ -89,7 +89,7 @@ func (t Table[T]) Commit(ctx context.Context, current Stored[T], rule Rule[T]) (
 // Prepare is Commit for a rule that needs I/O first, such as reading a blob. prepare does that I/O
 // for the record as it was seen, which is nil if there is none, and returns the rule. If the record then changes
 // in a way that makes the I/O useless, the rule returns ErrStale, and prepare is called again.
-func (t Table[T]) Prepare(ctx context.Context, current Stored[T], prepare func(seen *T) (Rule[T], error)) (Committed[T], error) {
+func (t table[T]) Prepare(ctx context.Context, current Stored[T], prepare func(seen *T) (Rule[T], error)) (Committed[T], error) {
 	for round := 1; ; round++ {
 		rule, err := prepare(current.Value)
 		if err != nil || rule == nil {
@@ -104,7 +104,7 @@ func (t Table[T]) Prepare(ctx context.Context, current Stored[T], prepare func(s
 }
 
 // InTurn calls commit, which calls Commit or Prepare. If the kind is Busy, the process's other writers of the record wait meanwhile.
-func (t Table[T]) InTurn(ctx context.Context, key port.Key, commit func() (Committed[T], error)) (Committed[T], error) {
+func (t table[T]) InTurn(ctx context.Context, key port.Key, commit func() (Committed[T], error)) (Committed[T], error) {
 	if t.kind.Busy {
 		done, err := t.backend.TakeTurn(ctx, key)
 		if err != nil {
@@ -116,7 +116,7 @@ func (t Table[T]) InTurn(ctx context.Context, key port.Key, commit func() (Commi
 }
 
 // Hold is InTurn for a record that must be read first.
-func (t Table[T]) Hold(ctx context.Context, key port.Key, commit func(Stored[T]) (Committed[T], error)) (Committed[T], error) {
+func (t table[T]) Hold(ctx context.Context, key port.Key, commit func(Stored[T]) (Committed[T], error)) (Committed[T], error) {
 	return t.InTurn(ctx, key, func() (Committed[T], error) {
 		current, err := t.Get(ctx, key)
 		if err != nil {
@@ -127,7 +127,7 @@ func (t Table[T]) Hold(ctx context.Context, key port.Key, commit func(Stored[T])
 }
 
 // Change reads a record, commits the rule, and carries out the effects as FollowUp does.
-func (t Table[T]) Change(ctx context.Context, key port.Key, rule Rule[T]) (Committed[T], error) {
+func (t table[T]) Change(ctx context.Context, key port.Key, rule Rule[T]) (Committed[T], error) {
 	c, err := t.Hold(ctx, key, func(current Stored[T]) (Committed[T], error) { return t.Commit(ctx, current, rule) })
 	if err == nil {
 		t.FollowUp(ctx, &c)
@@ -136,7 +136,7 @@ func (t Table[T]) Change(ctx context.Context, key port.Key, rule Rule[T]) (Commi
 }
 
 // Create stores value unless the key is taken, and returns what is stored.
-func (t Table[T]) Create(ctx context.Context, key port.Key, value *T) (Stored[T], error) {
+func (t table[T]) Create(ctx context.Context, key port.Key, value *T) (Stored[T], error) {
 	c, err := t.Commit(ctx, Stored[T]{Key: key}, func(stored *T, exists bool) (record.Change, error) {
 		if !exists {
 			*stored = *value

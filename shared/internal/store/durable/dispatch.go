@@ -17,7 +17,7 @@ func dispatchOf[T any](value *T) *record.Dispatch {
 }
 
 // dispatch sends the messages that the changes ask for, in one call for each queue.
-func (t Table[T]) dispatch(ctx context.Context, changes []*Committed[T]) error {
+func (t table[T]) dispatch(ctx context.Context, changes []*Committed[T]) error {
 	var errs []error
 	byQueue := map[string][]port.Message{}
 	for _, c := range changes {
@@ -45,7 +45,7 @@ func (t Table[T]) dispatch(ctx context.Context, changes []*Committed[T]) error {
 
 // resend sends the message of a queued record again if its deadline has passed.
 // It sends before it writes, because the write says that a send succeeded.
-func (t Table[T]) resend(ctx context.Context, stored Stored[T]) (Stored[T], error) {
+func (t table[T]) resend(ctx context.Context, stored Stored[T]) (Stored[T], error) {
 	m := t.backend.Moment()
 	notBefore, queued := t.kind.Queued(stored.Value)
 	seen := *dispatchOf(stored.Value)

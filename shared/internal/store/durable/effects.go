@@ -40,7 +40,7 @@ func (b *Backend) fillOutbox(outbox *record.Outbox, effects []record.Effect) []r
 
 // Follow carries out the effects of changes that were committed, and updates each to its record's
 // latest state. Their messages go in one call for each queue. Whatever fails is still covered by a deadline.
-func (t Table[T]) Follow(ctx context.Context, changes ...*Committed[T]) error {
+func (t table[T]) Follow(ctx context.Context, changes ...*Committed[T]) error {
 	sendErr := t.dispatch(ctx, changes)
 	changes = slices.DeleteFunc(slices.Clone(changes), func(c *Committed[T]) bool {
 		return !slices.ContainsFunc(c.Effects, func(e record.Effect) bool { return e.Kind != record.DispatchEffect })
@@ -60,7 +60,7 @@ func (t Table[T]) Follow(ctx context.Context, changes ...*Committed[T]) error {
 
 // FollowUp is Follow for a request, which has succeeded whatever happens to its effects. It
 // goes on for a short while if the caller leaves, and only logs what it leaves to the sweeper.
-func (t Table[T]) FollowUp(ctx context.Context, changes ...*Committed[T]) {
+func (t table[T]) FollowUp(ctx context.Context, changes ...*Committed[T]) {
 	first := slices.IndexFunc(changes, func(c *Committed[T]) bool { return len(c.Effects) > 0 })
 	if first < 0 {
 		return
@@ -74,7 +74,7 @@ func (t Table[T]) FollowUp(ctx context.Context, changes ...*Committed[T]) {
 
 // flushOutbox carries out stored effects, and removes those that succeed from the record's outbox.
 // Events to one record go in order, and none is sent until those before it have arrived.
-func (t Table[T]) flushOutbox(ctx context.Context, stored *Stored[T], effects []record.Effect) error {
+func (t table[T]) flushOutbox(ctx context.Context, stored *Stored[T], effects []record.Effect) error {
 	byTarget := map[string][]record.Effect{}
 	for _, effect := range effects {
 		byTarget[effect.Target()] = append(byTarget[effect.Target()], effect)

@@ -62,7 +62,7 @@ func (b *Backend) RequireFormat(ctx context.Context, needed int, feature string)
 }
 
 // format returns the first byte of a record: the oldest format whose code would handle it rightly. Older code refuses the record.
-func (t Table[T]) format(value *T) byte {
+func (t table[T]) format(value *T) byte {
 	format := 1
 	if t.kind.Format != nil {
 		format = t.kind.Format(value)

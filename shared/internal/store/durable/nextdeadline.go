@@ -34,7 +34,7 @@ func (b *Backend) WorkStartsAfter(ctx context.Context, now time.Time) (waits boo
 }
 
 // startsAt returns the time from which a record's work may start, or zero if it waits for no time.
-func (t Table[T]) startsAt(raw port.Record) record.Time {
+func (t table[T]) startsAt(raw port.Record) record.Time {
 	if stored, err := t.Decode(raw); err == nil && stored.Value != nil && t.kind.Queued != nil {
 		if notBefore, queued := t.kind.Queued(stored.Value); queued {
 			return notBefore

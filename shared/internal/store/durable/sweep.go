@@ -148,7 +148,7 @@ func (b *Backend) sweepRecord(ctx context.Context, record port.Record) (expired 
 }
 
 // sweep deals with a record's deadlines in turn: its outbox's, its queue message's, and the kind's own.
-func (t Table[T]) sweep(ctx context.Context, raw port.Record) (leaseExpired bool, err error) {
+func (t table[T]) sweep(ctx context.Context, raw port.Record) (leaseExpired bool, err error) {
 	stored, err := t.Decode(raw)
 	if err != nil {
 		return false, err

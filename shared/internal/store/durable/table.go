@@ -54,14 +54,34 @@ type Kind[T any] struct {
 
 // Table reads and writes the records of one kind. To keep what a newer release
 // added, each struct in T needs a jsontext.Value field tagged `json:",embed"`.
-type Table[T any] struct {
+// It is an interface because Go would otherwise compile its methods again in every package that imports a service.
+type Table[T any] interface {
+	Get(ctx context.Context, key port.Key) (Stored[T], error)
+	GetMany(ctx context.Context, keys []port.Key) ([]Stored[T], error)
+	Decode(raw port.Record) (Stored[T], error)
+	Replace(current Stored[T], next *T) (port.Write, error)
+	Delete(ctx context.Context, stored Stored[T]) error
+
+	Commit(ctx context.Context, current Stored[T], rule Rule[T]) (Committed[T], error)
+	Prepare(ctx context.Context, current Stored[T], prepare func(seen *T) (Rule[T], error)) (Committed[T], error)
+	InTurn(ctx context.Context, key port.Key, commit func() (Committed[T], error)) (Committed[T], error)
+	Hold(ctx context.Context, key port.Key, commit func(Stored[T]) (Committed[T], error)) (Committed[T], error)
+	Change(ctx context.Context, key port.Key, rule Rule[T]) (Committed[T], error)
+	Create(ctx context.Context, key port.Key, value *T) (Stored[T], error)
+
+	Follow(ctx context.Context, changes ...*Committed[T]) error
+	FollowUp(ctx context.Context, changes ...*Committed[T])
+}
+
+// table implements Table, and documents its methods.
+type table[T any] struct {
 	backend *Backend
 	kind    *Kind[T]
 }
 
 // Register adds a kind of record to the backend, and returns its table. Call it before the backend is used.
 func Register[T any](b *Backend, kind Kind[T]) Table[T] {
-	t := Table[T]{backend: b, kind: &kind}
+	t := table[T]{backend: b, kind: &kind}
 	for _, name := range kind.Names {
 		b.kinds[name] = registered{sweep: t.sweep, receive: kind.Receive, startsAt: t.startsAt}
 	}
@@ -84,7 +104,7 @@ type Stored[T any] struct {
 }
 
 // Decode reads a record, which may be an absent one. Its first byte is its format, and JSON follows.
-func (t Table[T]) Decode(raw port.Record) (Stored[T], error) {
+func (t table[T]) Decode(raw port.Record) (Stored[T], error) {
 	stored := Stored[T]{Key: raw.Key, Revision: raw.Revision}
 	if raw.Revision == port.Absent {
 		return stored, nil
@@ -102,7 +122,7 @@ func (t Table[T]) Decode(raw port.Record) (Stored[T], error) {
 }
 
 // Get reads consistently. A missing record is no error.
-func (t Table[T]) Get(ctx context.Context, key port.Key) (Stored[T], error) {
+func (t table[T]) Get(ctx context.Context, key port.Key) (Stored[T], error) {
 	raw, err := t.backend.Ports.Store.Get(ctx, key)
 	if errors.Is(err, port.ErrNotFound) {
 		return Stored[T]{Key: key}, nil
@@ -114,7 +134,7 @@ func (t Table[T]) Get(ctx context.Context, key port.Key) (Stored[T], error) {
 }
 
 // GetMany is Get for any number of distinct keys. The reply lines up with them.
-func (t Table[T]) GetMany(ctx context.Context, keys []port.Key) ([]Stored[T], error) {
+func (t table[T]) GetMany(ctx context.Context, keys []port.Key) ([]Stored[T], error) {
 	raws, err := t.backend.Ports.Store.GetMany(ctx, keys)
 	found := make([]Stored[T], len(raws))
 	for i := 0; i < len(raws) && err == nil; i++ {
@@ -124,7 +144,7 @@ func (t Table[T]) GetMany(ctx context.Context, keys []port.Key) ([]Stored[T], er
 }
 
 // Replace returns the write of next over current, under a new revision. It does no I/O, so a rule may use it for Change.With.
-func (t Table[T]) Replace(current Stored[T], next *T) (port.Write, error) {
+func (t table[T]) Replace(current Stored[T], next *T) (port.Write, error) {
 	body, err := record.Encode(next)
 	if err != nil {
 		return port.Write{}, fmt.Errorf("encode record %s: %w", current.Key.Partition, err)
@@ -147,7 +167,7 @@ func (t Table[T]) Replace(current Stored[T], next *T) (port.Write, error) {
 	return port.Write{Record: raw, Expect: current.Revision}, nil
 }
 
-func (t Table[T]) place(value *T) Placement {
+func (t table[T]) place(value *T) Placement {
 	if t.kind.Place == nil {
 		return Placement{}
 	}
@@ -155,7 +175,7 @@ func (t Table[T]) place(value *T) Placement {
 }
 
 // Delete removes a record, unless it has changed since it was read. That is no error.
-func (t Table[T]) Delete(ctx context.Context, stored Stored[T]) error {
+func (t table[T]) Delete(ctx context.Context, stored Stored[T]) error {
 	if err := t.backend.Ports.Store.Delete(ctx, stored.Key, stored.Revision); !IsConflict(err) {
 		return err
 	}
