@@ -207,7 +207,11 @@ func (d *Direct) accept(ctx context.Context, delivery port.Delivery) (work func(
 		return nil, err
 	}
 	if frame.Labels[task.LabelPipeline] != "" {
-		return d.runner.Accept(ctx, d.queue, frame)
+		run, err := d.runner.Claim(ctx, d.queue, frame)
+		if run == nil {
+			return nil, err
+		}
+		return func(ctx context.Context) { RunPipeline(ctx, run, d.log.With("pipeline_id", frame.WorkflowID)) }, nil
 	}
 	claimed, err := d.tasks.Accept(ctx, d.queue, frame, d.worker.has)
 	if claimed == nil {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -73,8 +74,12 @@ func (h *heartbeat) start(ctx context.Context, early <-chan struct{}) (stop func
 
 // beat sends one heartbeat. It may be called from any goroutine after start.
 func (h *heartbeat) beat(ctx context.Context, timeout time.Duration) error {
-	h.sending <- struct{}{}
-	defer func() { <-h.sending }()
+	select {
+	case h.sending <- struct{}{}:
+		defer func() { <-h.sending }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	sent := time.Now()
@@ -85,4 +90,13 @@ func (h *heartbeat) beat(ctx context.Context, timeout time.Duration) error {
 		h.silence.Reset(h.window - time.Since(sent))
 	}
 	return err
+}
+
+// RunPipeline does a pipeline's work, with heartbeats, until its lease is over.
+func RunPipeline(ctx context.Context, run *pipelines.Run, log *slog.Logger) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	h := heartbeat{window: run.BeatWindow(), send: run.Beat, lost: func(error) { cancel(task.ErrLeaseLost) }, log: log}
+	defer h.start(ctx, nil)()
+	run.Work(ctx)
 }

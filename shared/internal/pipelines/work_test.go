@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/store/port/porttest"
 	"github.com/errand/errand/shared/process"
 )
@@ -34,11 +35,11 @@ func slowWorld(t *testing.T, perRow time.Duration, test func(w *world, calls *in
 func (w *world) accept() func(context.Context) {
 	w.t.Helper()
 	frame, _ := w.receive()
-	work, err := w.runner.Accept(w.ctx, queue, frame)
-	if w.check(err); work == nil {
+	run, err := w.runner.Claim(w.ctx, queue, frame)
+	if w.check(err); run == nil {
 		w.t.Fatal("there was nothing to do")
 	}
-	return work
+	return func(ctx context.Context) { executor.RunPipeline(ctx, run, w.backend.Log) }
 }
 
 // workFor is one invocation of a Lambda function with that much time.

@@ -64,7 +64,7 @@ var cardQuery = "?key=" + url.QueryEscape(`{"card":`+private+"}")
 func (s *service) runPipeline(p process.Pipeline) process.Pipeline {
 	s.t.Helper()
 	runner := pipelines.NewRunner(s.config.Pipelines, []process.Function{totals("1"), totals("2")})
-	must(runner.Accept(s.t.Context(), "default", task.DispatchRequest{WorkflowID: p.PipelineID}))(s.t)(s.t.Context())
+	must(runner.Claim(s.t.Context(), "default", task.DispatchRequest{WorkflowID: p.PipelineID}))(s.t).Work(s.t.Context())
 	return s.get(pipelinePath(p)).pipeline(http.StatusOK)
 }
 

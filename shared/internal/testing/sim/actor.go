@@ -7,13 +7,13 @@ import (
 	"iter"
 	"log/slog"
 	"runtime/debug"
+	"slices"
+	"strconv"
 	"time"
 
-	"github.com/errand/errand/shared/internal/pipelines"
-	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/app"
 	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/store/port/porttest"
-	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -25,63 +25,40 @@ var (
 	skewedClock = newEvent("a clock is skewed")
 )
 
-// actor is one process: a coroutine with its own clock and engine. Only one
-// actor runs at a time, and it gives way at each port call.
+// actor is one process: a coroutine with its own clock and services. Only one
+// actor runs at a time, and it gives way at each call to a port.
 type actor struct {
 	*world
+	*app.App
 	name string
-	skew time.Duration
+	// number is the actor's place in world.actors.
+	number int
+	skew   time.Duration
 
 	resume, stop func()
 	yield        func(struct{}) bool
 
-	backend   *durable.Backend
-	engine    *tasks.Service
-	pipelines *pipelines.Service
-	runner    *pipelines.Runner
-	intent    *intent
+	// intent describes the call that the actor is making.
+	intent *intent
 	// crashed cuts the process off from the ports until its call has unwound.
 	crashed bool
 	// outage is a fault that the next outageCalls calls meet too.
 	outage      fault
 	outageCalls int
-	// expiring is a task that the actor asks about at the end of its retention.
-	expiring *family
 }
 
-// intent is what an actor has asked of its engine. It tells the audit on whose
-// authority a write is made. At most one request is set.
-type intent struct {
-	// began is the actor's clock at the start of the call.
-	began time.Duration
-	// stream is the pipeline, if it existed then.
-	stream *stream
-
-	submit []*submission
-	accept *task.DispatchRequest
-	// holder is the attempt that beats, with checkpoint, or settles, with outcome.
-	holder     *attempt
-	checkpoint []byte
-	outcome    *outcome
-	cancel     string
-	retry      *task.Retry
-
-	// manages is an operator's request about the pipeline, and runner is the claim under which a runner acts.
-	manages  bool
-	runner   *intent
-	batch    *batch
-	dropLate bool
-
-	// applied is set by the audit when a beat lands, and claimed when a claim does.
-	applied bool
-	claimed *attempt
-}
-
+// spawn starts an actor that runs live.
 func (w *world) spawn(role string, live func(*actor)) {
-	a := &actor{world: w, name: fmt.Sprintf("%s-%d", role, len(w.actors))}
-	if a.skew = w.upTo(2*w.weather.skew) - w.weather.skew; a.skew != 0 {
+	skew := w.upTo(2*w.conditions.skew) - w.conditions.skew
+	if skew != 0 {
 		w.count(skewedClock)
 	}
+	w.after(0, w.newActor(fmt.Sprintf("%s-%d", role, len(w.actors)), skew, live).resume)
+}
+
+// newActor returns an actor that starts at its first resume.
+func (w *world) newActor(name string, skew time.Duration, live func(*actor)) *actor {
+	a := &actor{world: w, name: name, number: len(w.actors), skew: skew}
 	next, stop := iter.Pull(func(yield func(struct{}) bool) {
 		defer func() {
 			if cause := recover(); cause != nil && cause != errRunOver { //nolint:errorlint // It is the very value that park throws.
@@ -94,30 +71,29 @@ func (w *world) spawn(role string, live func(*actor)) {
 	})
 	a.resume, a.stop = func() { next() }, stop
 	w.actors = append(w.actors, a)
-	w.after(0, a.resume)
+	return a
 }
 
 // boot starts the process anew, with nothing in its memory.
 func (a *actor) boot() {
 	ports := a.ports
-	ports.Store = laggingStore{ports.Store, &a.index}
+	ports.Store, ports.Blobs = laggingStore{ports.Store, &a.index}, damagedBlobs{ports.Blobs, a.damaged}
 	ports = porttest.Intercept(ports, a.call)
 	ports.Store = sparseStore{ports.Store, &a.index}
-	a.backend = durable.New(durable.Config{
-		Ports:       ports,
-		Queues:      queues,
-		Retention:   retention,
-		Now:         func() time.Time { return epoch.Add(a.clock()) },
-		Random:      a.Uint64,
-		Parallelism: 1,
-		Log:         slog.New(errorLog{slog.DiscardHandler, a}),
-	})
-	a.engine, a.pipelines, a.crashed = tasks.New(a.backend), pipelines.New(a.backend), false
-	a.runner = pipelines.NewRunner(a.pipelines, a.functions())
+	config := a.config(ports, a.skew)
+	config.Log = slog.New(errorLog{slog.DiscardHandler, a})
+	a.App, a.crashed = app.New(config), false
+	for _, k := range a.kinds {
+		if k.booted != nil {
+			k.booted(a)
+		}
+	}
 }
 
-func (a *actor) clock() time.Duration { return a.now + a.skew }
+// ownTime is what the actor's clock says.
+func (a *actor) ownTime() time.Duration { return a.now + a.skew }
 
+// park gives way until something calls resume.
 func (a *actor) park() {
 	if !a.yield(struct{}{}) {
 		panic(errRunOver)
@@ -129,18 +105,26 @@ func (a *actor) sleep(d time.Duration) {
 	a.park()
 }
 
-func (a *actor) await(b *bell) {
-	b.waiting = append(b.waiting, a)
+func (a *actor) await(l *waitList) {
+	l.waiting = append(l.waiting, a)
 	a.park()
 }
 
-// perform makes one call of the engine. After a crash it restarts the process
-// and returns errCrashed, whatever the engine went on to say.
+// inGoroutine waits for a call into the executor, which must not be made from an actor because it blocks. call must not use the world.
+func (a *actor) inGoroutine(call func()) {
+	a.goroutines++
+	go func() {
+		call()
+		a.inbox <- handover{ctx: context.Background(), name: "return " + strconv.Itoa(a.number), work: func(chan<- error) { a.resume() }}
+	}()
+	a.park()
+	a.goroutines--
+}
+
+// perform makes one call of a service. After a crash it restarts the process
+// and returns errCrashed, whatever the service went on to say.
 func (a *actor) perform(what string, in *intent, call func(context.Context) error) error {
-	in.began, a.intent = a.clock(), in
-	if s := a.audit.stream; s != nil && !s.deleted {
-		in.stream = s
-	}
+	in.began, in.startedAt, a.intent = a.ownTime(), a.now, in
 	a.notef("%s begins to %s", a.name, what)
 	err := call(context.Background())
 	if a.crashed {
@@ -155,8 +139,8 @@ func (a *actor) perform(what string, in *intent, call func(context.Context) erro
 	return err
 }
 
-// insist repeats a call, as a client does, until it succeeds or is refused.
-func (a *actor) insist(what string, in *intent, call func(context.Context) error) error {
+// performUntilAnswered repeats a call, as a client does, until it succeeds or is refused.
+func (a *actor) performUntilAnswered(what string, in *intent, call func(context.Context) error) error {
 	for tries := 1; ; tries++ {
 		fresh := *in
 		err := a.perform(what, &fresh, call)
@@ -178,17 +162,17 @@ func isRefusal(err error) bool {
 // checkExplained fails the run on an error that neither a fault nor a request accounts for.
 func (a *actor) checkExplained(err error) {
 	_, refused := errors.AsType[task.Code](err)
-	if !refused && !errors.Is(err, errInjected) && !errors.Is(err, port.ErrThrottled) && !a.outlived() {
+	// Faults make calls slow, so they run into the timeouts of the executor and of the services.
+	timedOut := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+	if refused || timedOut || errors.Is(err, errInjected) || errors.Is(err, port.ErrThrottled) {
+		return
+	}
+	if !slices.ContainsFunc(a.kinds, func(k kind) bool { return k.removedUnder != nil && k.removedUnder(a) }) {
 		a.failf("unexplained error: %s: %v", a.name, err)
 	}
 }
 
-// outlived reports whether what a call reads was removed under it. It may then fail, and its repeat is answered.
-func (a *actor) outlived() bool {
-	return (a.expiring != nil && a.expiring.removed) || (a.intent.stream != nil && a.intent.stream.deleted)
-}
-
-// errorLog checks the errors that the engine logs and does not return.
+// errorLog checks the errors that the services log and do not return.
 type errorLog struct {
 	slog.Handler
 	actor *actor

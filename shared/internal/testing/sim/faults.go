@@ -28,6 +28,9 @@ const (
 // maxStall outlasts every lease and grace period, and is short beside retention.
 const maxStall = 3 * time.Minute
 
+// maxOutage is the most calls in a row that one fault fails.
+const maxOutage = 6
+
 var (
 	errInjected  = errors.New("injected fault")
 	errThrottled = fmt.Errorf("%w: %w", errInjected, port.ErrThrottled)
@@ -46,25 +49,28 @@ var (
 	}
 )
 
-// weather is the faults of one run. Each run leaves some kinds out, since one
+// conditions is the faults of one run. Each run leaves some kinds out, since one
 // fault's repair can hide the damage of another.
-type weather struct {
+type conditions struct {
 	faults    []fault
 	faultRate float64
 	// The shares of messages that are lost, repeated and late.
 	lossRate, repeatRate, lateRate float64
+	// damageRate is the share of blobs that are damaged or lost.
+	damageRate float64
 	// budget is the faults still to come. It makes every run calm in the end.
 	budget int
 
 	latency, skew, indexLag time.Duration
 }
 
-func newWeather(d dice) weather {
-	w := weather{
+func newConditions(d random) conditions {
+	w := conditions{
 		faultRate:  oneOf(d, 0.01, 0.03, 0.1, 0.25),
 		lossRate:   oneOf(d, 0, 0, 0, 0.05, 0.3),
 		repeatRate: oneOf(d, 0, 0.05, 0.3),
 		lateRate:   oneOf(d, 0, 0.05, 0.3),
+		damageRate: oneOf(d, 0, 0, 0, 0.1, 0.5),
 		budget:     d.between(20, 200),
 		latency:    oneOf(d, 10*time.Millisecond, 200*time.Millisecond, 2*time.Second),
 		skew:       oneOf(d, 0, 2*time.Second, 40*time.Second),
@@ -78,12 +84,12 @@ func newWeather(d dice) weather {
 	return w
 }
 
-// strikes spends one fault of the budget, with the given chance.
-func (w *world) strikes(rate float64) bool {
-	if w.weather.budget == 0 || !w.chance(rate) {
+// spendFault reports, with the given chance, that a fault occurs. It does so only while the budget lasts.
+func (w *world) spendFault(rate float64) bool {
+	if w.conditions.budget == 0 || !w.chance(rate) {
 		return false
 	}
-	w.weather.budget--
+	w.conditions.budget--
 	return true
 }
 
@@ -93,18 +99,19 @@ func (a *actor) nextFault(call porttest.Call) fault {
 	switch {
 	case a.outageCalls > 0:
 		a.outageCalls--
-	case len(a.weather.faults) == 0 || !a.strikes(a.weather.faultRate):
+	case len(a.conditions.faults) == 0 || !a.spendFault(a.conditions.faultRate):
 		return ""
 	default:
-		// One failure alone would never outlast the engine's own resends.
-		if f = oneOf(a.dice, a.weather.faults...); f == throttle || f == loseRequest || f == loseReply {
-			a.outage, a.outageCalls = f, oneOf(a.dice, 0, 0, 2, 5)
+		// One failure alone would never outlast the commit loop's own repeats.
+		if f = oneOf(a.random, a.conditions.faults...); f == throttle || f == loseRequest || f == loseReply {
+			a.outage, a.outageCalls = f, oneOf(a.random, 0, 0, 2, maxOutage-1)
 		}
 	}
 	if (f == landLate || f == resend) && len(call.Writes) == 0 {
 		return ""
 	}
 	a.count(faultEvents[f])
+	a.intent.faulted = true
 	if site, crashes := crashEvents[f][call.Op]; crashes {
 		a.count(site)
 	}
@@ -116,8 +123,8 @@ func (a *actor) call(_ context.Context, call porttest.Call, do func() error) err
 	if a.crashed {
 		return errCrashed
 	}
-	by := author{name: a.name, clock: a.clock(), intent: a.intent}
-	a.sleep(a.upTo(a.weather.latency))
+	by := author{name: a.name, clock: a.ownTime(), intent: a.intent}
+	a.sleep(a.upTo(a.conditions.latency))
 	f := a.nextFault(call)
 	switch f {
 	case crashBefore:
@@ -128,8 +135,8 @@ func (a *actor) call(_ context.Context, call porttest.Call, do func() error) err
 	case loseRequest:
 		return errInjected
 	case landLate:
-		a.after(a.upTo(oneOf(a.dice, 2*a.weather.latency, maxStall)), func() {
-			_ = a.land(by, call, func() error { return a.ports.Store.Transact(context.Background(), call.Writes) })
+		a.after(a.upTo(oneOf(a.random, 2*a.conditions.latency, maxStall)), func() {
+			_ = a.apply(by, call, func() error { return a.ports.Store.Transact(context.Background(), call.Writes) })
 		})
 		return errInjected
 	case stallBefore:
@@ -137,9 +144,9 @@ func (a *actor) call(_ context.Context, call porttest.Call, do func() error) err
 	}
 
 	if call.Op == porttest.OpSend {
-		do = func() error { return a.post(call, f == loseReply || f == crashAfter) }
+		do = func() error { return a.post(by, call, f == loseReply || f == crashAfter) }
 	}
-	err := a.land(by, call, do)
+	err := a.apply(by, call, do)
 	switch f {
 	case crashAfter:
 		a.crashed = true
@@ -147,8 +154,8 @@ func (a *actor) call(_ context.Context, call porttest.Call, do func() error) err
 	case loseReply:
 		return errInjected
 	case resend:
-		a.sleep(a.upTo(oneOf(a.dice, 4*a.weather.latency, window)))
-		return a.land(by, call, do)
+		a.sleep(a.upTo(oneOf(a.random, 4*a.conditions.latency, window)))
+		return a.apply(by, call, do)
 	case stallAfter:
 		a.sleep(a.upTo(maxStall))
 	}

@@ -16,7 +16,33 @@ const (
 	dueDigits = 13
 )
 
-var indexLags = newEvent("the deadline index lags")
+var (
+	indexLags   = newEvent("the deadline index lags")
+	sweptAtOnce = newEvent("two sweepers are at work at once")
+)
+
+func (w *world) startSweepers() {
+	w.sweepers = w.between(1, 3)
+	for range w.sweepers {
+		w.spawn("sweeper", (*actor).sweep)
+	}
+}
+
+// sweep runs a sweep whenever something is due. One at any other time would find nothing.
+func (a *actor) sweep() {
+	for {
+		a.await(&a.index.due)
+		a.sleep(a.upTo(oneOf(a.random, a.conditions.latency, sweepPeriod)))
+		if a.sweeping++; a.sweeping > 1 {
+			a.count(sweptAtOnce)
+		}
+		_ = a.perform("sweep", &intent{sweeps: true}, func(ctx context.Context) error {
+			a.Backend.Sweep(ctx)
+			a.sweeping--
+			return nil
+		})
+	}
+}
 
 // dueIndex is the deadline index as sweepers see it, which is late. Like
 // DynamoDB's, it shows the writes of one record in order.
@@ -25,8 +51,8 @@ type dueIndex struct {
 	places map[port.Key]port.Key
 	// settled is when each record's latest change shows.
 	settled map[port.Key]time.Duration
-	// due rings while some entry is due.
-	due bell
+	// due holds the sweepers until some entry is due.
+	due waitList
 }
 
 func newDueIndex() dueIndex {
@@ -35,22 +61,22 @@ func newDueIndex() dueIndex {
 
 // reindex moves a record's entry, sooner or later. The zero place is none.
 func (w *world) reindex(key, place port.Key) {
-	at := max(w.now+w.upTo(w.weather.indexLag), w.index.settled[key])
+	at := max(w.now+w.upTo(w.conditions.indexLag), w.index.settled[key])
 	if w.index.settled[key] = at; at > w.now {
 		w.tally[indexLags]++
 	}
 	w.after(at-w.now, func() {
 		if w.index.move(key, place); place != (port.Key{}) {
-			w.remind(key, place, dueOf(place)-w.weather.skew-w.now)
+			w.remind(key, place, dueOf(place)-w.conditions.skew-w.now)
 		}
 	})
 }
 
-// remind rings for the sweepers, once a period, until the entry has gone.
+// remind wakes the sweepers, once a period, until the entry has gone.
 func (w *world) remind(key, place port.Key, after time.Duration) {
 	w.after(after, func() {
 		if w.index.places[key] == place {
-			w.ringAll(&w.index.due)
+			w.wakeAll(&w.index.due)
 			w.remind(key, place, sweepPeriod)
 		}
 	})

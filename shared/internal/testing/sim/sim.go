@@ -1,9 +1,27 @@
-// Package sim runs the real engine on memory ports, under a fake clock and
-// seeded faults, and audits every write against a model of the contract. The
-// model shares the stored format's types with package rules, and none of its logic.
+// Package sim runs the real services and the real executor on memory ports, under a fake clock and
+// seeded faults, and audits every write against a model of the contract. A seed fixes the workload,
+// the faults and the order of every call to a port, so it always gives the same trace.
 //
-// A seed fixes the workload, the faults and the order of every port call, so
-// it always gives the same trace.
+// # Adding a kind of record
+//
+// The core knows nothing of tasks or pipelines, which are in task*.go and pipeline*.go. To add a kind,
+// write one file that calls addKind; relay_test.go is a short example. Wire the kind's service into
+// package app, and every simulated process has it. The file brings three things:
+//
+//   - A workload: actors, started with world.spawn, that call the service through actor.perform.
+//   - Handlers, which the real executor runs for the kind's programs.
+//   - Audits, which see every write with the request that caused it, and call world.failf.
+//
+// Draw all chance from the world and never range over a map to decide what happens, or seeds will not replay.
+// Declare the situations that matter with newEvent: the test fails if no seed reaches one. Give tasks that the
+// kind submits a namespace of their own, since the audit of tasks follows only the namespace "sim".
+//
+// # Planting a bug
+//
+// To see that an audit can fail, add a row to plantedBugs in planted_test.go. That test edits a copy
+// of one source file, builds the simulation with "go test -overlay", and expects a violation:
+//
+//	go test ./shared/internal/testing/sim -run Planted -v -args -planted
 package sim
 
 import (
@@ -13,12 +31,14 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/errand/errand/shared/internal/app"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
 	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/task"
 )
 
-// The deployment under test.
+// The deployment under test. Workers on the untracked queue send no heartbeats.
 const (
 	trackedQueue   = "default"
 	untrackedQueue = "untracked"
@@ -28,58 +48,84 @@ const (
 
 // Each is several times what any seed needs, so a run or a request that reaches it would never end.
 const (
-	maxSteps = 500_000
-	maxTries = 300
-	maxQuiet = 10 * 24 * time.Hour
+	maxTimers = 500_000
+	maxTries  = 300
+	maxQuiet  = 10 * 24 * time.Hour
 )
+
+// maxIdle is less than the hours after which the sweeper sends a message again. Only a lost message may make work wait longer.
+const maxIdle = 5 * time.Hour
 
 var (
 	epoch  = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 	queues = map[string]durable.Queue{trackedQueue: {HeartbeatWindow: window}, untrackedQueue: {}}
 )
 
-// world is one run: a deployment, its actors and its audit.
+// world is one run of one seed: a deployment, its actors and its audits.
 type world struct {
-	dice
-	schedule
+	random
+	clock
 	trace     io.Writer
 	tally     Tally
 	violation error
 
-	// ports are the adapters themselves, behind no fault.
-	ports   port.Ports
-	weather weather
-	stored  inventory
-	index   dueIndex
-	mail    map[string]*bell
-	// lostMail is set once a message is lost, which may cost its work some hours.
-	lostMail bool
+	conditions conditions
+	behaviour  behaviour
+	kinds      []kind
+	actors     []*actor
+	// lastChange is when work last moved on, or when its delay ends. Kinds report it, and a run fails that goes on for long after it.
+	lastChange time.Duration
 
-	// sweeping counts the sweeps under way.
-	sweeping int
+	// ports are the adapters themselves, behind no fault. The audits read through reader, and
+	// through damagedReader to see what damaged blobs do to a client.
+	ports                 port.Ports
+	reader, damagedReader *app.App
+	stored                inventory
+	index                 dueIndex
+	// damaged holds what actors get when they read a damaged blob. A nil value stands for a lost one.
+	damaged     map[string][]byte
+	everDamaged map[string]bool
 
-	actors []*actor
-	habits habits
-	// feed is nil in a run without a pipeline.
-	feed  *feed
-	audit *audit
+	idleWorkers map[string]*waitList
+	// frames holds each message that was sent, decoded, by its body.
+	frames map[string]*task.DispatchRequest
+	sent   map[messageID]*sends
+	// lostMessage is set once a message is lost, which may cost its work some hours.
+	lostMessage bool
+	// sweeping counts the sweepers that are at work.
+	sweepers, sweeping int
 }
 
-// Run plays one seed until nothing is left to happen, and returns the first
-// broken promise. It writes every step to trace, unless that is nil.
+// Run plays one seed until nothing is left to happen, and returns the first broken promise.
+// It must be called inside synctest.Test. It writes all that happens to trace, unless that is nil.
 func Run(seed uint64, trace io.Writer) (Tally, error) {
-	w := &world{dice: dice{rand.New(rand.NewPCG(seed, 0))}, trace: trace, tally: NewTally()}
+	w := &world{
+		random: random{rand.New(rand.NewPCG(seed, 0))}, clock: newClock(), trace: trace, tally: NewTally(),
+		stored: newInventory(), index: newDueIndex(), damaged: map[string][]byte{}, everDamaged: map[string]bool{},
+		idleWorkers: map[string]*waitList{trackedQueue: {}, untrackedQueue: {}}, frames: map[string]*task.DispatchRequest{}, sent: map[messageID]*sends{},
+	}
 	w.ports = memory.New(func() time.Time { return epoch.Add(w.now) })
-	w.weather, w.stored, w.index = newWeather(w.dice), newInventory(), newDueIndex()
-	w.mail = map[string]*bell{trackedQueue: {}, untrackedQueue: {}}
-	w.audit = newAudit(w)
-	w.populate()
+	w.reader = app.New(w.config(w.ports, 0))
+	w.damagedReader = app.New(w.config(port.Ports{Store: w.ports.Store, Queues: w.ports.Queues, Blobs: damagedBlobs{w.ports.Blobs, w.damaged}}, 0))
+	w.conditions, w.behaviour = newConditions(w.random), newBehaviour(w.random)
+	w.startKinds()
+	w.startWorkers()
+	w.startSweepers()
 	w.play()
 	violation := w.violation
 	for _, a := range w.actors {
 		a.stop()
 	}
+	w.releaseGoroutines()
 	return w.tally, violation
+}
+
+// config describes the deployment to a process whose clock is off by skew.
+func (w *world) config(ports port.Ports, skew time.Duration) durable.Config {
+	return durable.Config{
+		Ports: ports, Queues: queues, Retention: retention, Parallelism: 1, Random: w.Uint64,
+		Now: func() time.Time { return epoch.Add(w.now + skew) },
+	}
 }
 
 func (w *world) play() {
@@ -88,13 +134,16 @@ func (w *world) play() {
 			w.failf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	for steps := 0; w.violation == nil && w.step(); steps++ {
-		if w.now > w.audit.lastChange+maxQuiet || steps == maxSteps {
-			w.audit.checkAllEnded()
-			w.failf("endless: the run goes on after %d steps", steps)
-		}
+	endless := false
+	for w.violation == nil && !endless && w.fireNext() {
+		endless = w.now > w.lastChange+maxQuiet || w.fired == maxTimers
 	}
-	w.audit.checkAllEnded()
+	for _, k := range w.kinds {
+		k.checkAllEnded()
+	}
+	if endless {
+		w.failf("endless: the run goes on after %d timers", w.fired)
+	}
 	w.checkNothingLeft()
 }
 

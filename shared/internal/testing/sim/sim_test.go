@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"runtime"
@@ -13,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/errand/errand/shared/internal/testing/sim"
 )
@@ -25,21 +27,22 @@ const (
 )
 
 var (
-	seeds  = flag.Uint64("seeds", usualSeeds, "run the seeds from 1 to this")
-	replay = flag.Uint64("seed", 0, "run only this seed, and print its trace (with -v, if it passes)")
+	seeds   = flag.Uint64("seeds", usualSeeds, "run the seeds from 1 to this")
+	repeats = flag.Uint64("repeats", 40, "check that the seeds from 1 to this replay")
+	replay  = flag.Uint64("seed", 0, "run only this seed, and print its trace (with -v, if it passes)")
 )
 
 func TestSimulationKeepsEveryPromiseUnderFaults(t *testing.T) {
 	if *replay != 0 {
-		if _, err := sim.Run(*replay, os.Stdout); err != nil {
+		if _, err := run(t, *replay, os.Stdout); err != nil {
 			t.Fatal(err)
 		}
 		return
 	}
-	tally, failures := runSeeds(*seeds)
+	tally, failures := runSeeds(t, *seeds)
 	for _, kind := range slices.Sorted(maps.Keys(failures)) {
 		seed := slices.Min(failures[kind])
-		trace, err := traceOf(seed)
+		trace, err := traceOf(t, seed)
 		lines := strings.SplitAfter(trace, "\n")
 		t.Errorf("%d of %d seeds fail as %q. The first, seed %d, ends:\n%s\n%v\n"+
 			"Replay it: go test ./shared/internal/testing/sim -run Simulation -args -seed %d",
@@ -53,8 +56,13 @@ func TestSimulationKeepsEveryPromiseUnderFaults(t *testing.T) {
 	}
 }
 
+func run(t *testing.T, seed uint64, trace io.Writer) (tally sim.Tally, err error) {
+	synctest.Test(t, func(*testing.T) { tally, err = sim.Run(seed, trace) })
+	return tally, err
+}
+
 // runSeeds returns the failing seeds by the kind of their violation.
-func runSeeds(last uint64) (sim.Tally, map[string][]uint64) {
+func runSeeds(t *testing.T, last uint64) (sim.Tally, map[string][]uint64) {
 	// Little stays live, so the usual setting would collect far too often.
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	total, failures := sim.NewTally(), map[string][]uint64{}
@@ -64,7 +72,7 @@ func runSeeds(last uint64) (sim.Tally, map[string][]uint64) {
 	for range runtime.GOMAXPROCS(0) {
 		running.Go(func() {
 			for seed := next.Add(1); seed <= last; seed = next.Add(1) {
-				tally, err := sim.Run(seed, nil)
+				tally, err := run(t, seed, nil)
 				mu.Lock()
 				if total.Add(tally); err != nil {
 					kind, _, _ := strings.Cut(err.Error(), ":")
@@ -78,22 +86,22 @@ func runSeeds(last uint64) (sim.Tally, map[string][]uint64) {
 	return total, failures
 }
 
-func traceOf(seed uint64) (string, error) {
+func traceOf(t *testing.T, seed uint64) (string, error) {
 	var trace bytes.Buffer
-	_, err := sim.Run(seed, &trace)
+	_, err := run(t, seed, &trace)
 	return trace.String(), err
 }
 
 func TestOneSeedGivesOneTrace(t *testing.T) {
 	seen := map[string]bool{}
-	for seed := uint64(1); seed <= 40; seed++ {
+	for seed := uint64(1); seed <= *repeats; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			var first bytes.Buffer
-			traced, _ := sim.Run(seed, &first)
-			if second, _ := traceOf(seed); second != first.String() {
+			traced, _ := run(t, seed, &first)
+			if second, _ := traceOf(t, seed); second != first.String() {
 				t.Error("two runs of the seed differ")
 			}
-			if untraced, _ := sim.Run(seed, nil); !slices.Equal(traced, untraced) {
+			if untraced, _ := run(t, seed, nil); !slices.Equal(traced, untraced) {
 				t.Error("tracing changes the run")
 			}
 			if seen[first.String()] {

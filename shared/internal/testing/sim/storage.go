@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -20,13 +21,6 @@ var (
 	droppedByTTL   = newEvent("a record is dropped by its TTL")
 )
 
-// author is who made a call, and what their clock then said.
-type author struct {
-	name  string
-	clock time.Duration
-	*intent
-}
-
 // inventory is all that is stored, which the ports have no way to list.
 type inventory struct {
 	records map[port.Key]port.Record
@@ -37,8 +31,8 @@ func newInventory() inventory {
 	return inventory{records: map[port.Key]port.Record{}, blobs: map[string]bool{}}
 }
 
-// land makes a call, and shows the audit what it changed.
-func (w *world) land(by author, call porttest.Call, do func() error) error {
+// apply makes a call, and shows the audits what it changed.
+func (w *world) apply(by author, call porttest.Call, do func() error) error {
 	err := do()
 	if w.trace != nil {
 		w.notef("  %s %s: %v", by.name, describe(call), err)
@@ -54,16 +48,25 @@ func (w *world) land(by author, call porttest.Call, do func() error) error {
 		for _, write := range call.Writes {
 			w.written(write.Record)
 		}
-		w.audit.written(by, call.Writes)
+		for _, k := range w.kinds {
+			if k.written != nil {
+				k.written(by, call.Writes)
+			}
+		}
 	case porttest.OpDelete:
 		w.deleted(by, call.Keys[0])
 	case porttest.OpPutBlob:
 		w.stored.blobs[call.Blob] = true
+		w.damageLater(call.Blob)
 	case porttest.OpDeleteBlob:
 		delete(w.stored.blobs, call.Blob)
 	case porttest.OpDeleteFolder:
 		maps.DeleteFunc(w.stored.blobs, func(key string, _ bool) bool { return strings.HasPrefix(key, call.Blob) })
-		w.audit.folderDeleted(call.Blob)
+		for _, k := range w.kinds {
+			if k.folderDeleted != nil {
+				k.folderDeleted(call.Blob)
+			}
+		}
 	case porttest.OpReceive:
 		w.redeliver(call.Queue)
 	}
@@ -75,7 +78,7 @@ func (w *world) redeliver(queue string) {
 	w.after(memory.VisibilityTimeout, func() {
 		depths, _ := w.ports.Queues.Depths(context.Background()) // The memory ports cannot fail.
 		if slices.ContainsFunc(depths, func(d port.Depth) bool { return d.Queue == queue && d.Ready > 0 }) {
-			w.ringOne(w.mail[queue])
+			w.wakeOne(w.idleWorkers[queue])
 		}
 	})
 }
@@ -86,19 +89,22 @@ func (w *world) written(record port.Record) {
 		w.reindex(key, place)
 	}
 	w.stored.records[key] = record
+	if (record.Indexes[port.IndexDue] == port.Key{} || !record.TTL.IsZero()) && bytes.Contains(record.Value, []byte(`"out_box":`)) {
+		w.failf("no deadline: %s has effects to carry out, and nobody need look at it again", key.Partition)
+	}
 	if !record.TTL.IsZero() {
-		w.after(record.TTL.Sub(epoch)-w.now+w.upTo(oneOf(w.dice, time.Second, 48*time.Hour)), func() { w.reap(record) })
+		w.after(record.TTL.Sub(epoch)-w.now+w.upTo(oneOf(w.random, time.Second, 48*time.Hour)), func() { w.dropByTTL(record) })
 	}
 }
 
-// reap is the store's TTL.
-func (w *world) reap(record port.Record) {
+// dropByTTL removes a record whose TTL has passed, as the store would.
+func (w *world) dropByTTL(record port.Record) {
 	if w.stored.records[record.Key].Revision != record.Revision {
 		return
 	}
 	w.count(droppedByTTL)
 	call := porttest.Call{Op: porttest.OpDelete, Keys: []port.Key{record.Key}}
-	_ = w.land(author{name: "ttl", clock: w.now}, call, func() error {
+	_ = w.apply(author{name: "ttl", clock: w.now, intent: &intent{}}, call, func() error {
 		return w.ports.Store.Delete(context.Background(), record.Key, record.Revision)
 	})
 }
@@ -112,7 +118,11 @@ func (w *world) deleted(by author, key port.Key) {
 		w.reindex(key, port.Key{})
 	}
 	delete(w.stored.records, key)
-	w.audit.deleted(by, key)
+	for _, k := range w.kinds {
+		if k.deleted != nil {
+			k.deleted(by, key)
+		}
+	}
 }
 
 func (w *world) checkNothingLeft() {

@@ -15,7 +15,7 @@ var (
 	resumed     = newEvent("an attempt resumes from a checkpoint")
 )
 
-func (a *audit) claim(by author, u *unit, lease string) {
+func (a *taskAudit) claim(by author, u *unit, lease string) {
 	frame := by.accept
 	switch {
 	case frame == nil || u.state != task.Queued || a.leases[lease]:
@@ -33,12 +33,12 @@ func (a *audit) claim(by author, u *unit, lease string) {
 	a.leases[lease] = true
 	u.state = task.Running
 	u.spent++
-	by.claimed = &attempt{
+	a.attempts[by.intent] = &attempt{
 		unit: u, lease: lease, run: u.run, ordinal: u.ordinal, number: u.spent, window: queues[u.queue].HeartbeatWindow,
 		earliest: by.began, latest: by.clock, heardAt: by.began,
-		program: u.program, given: task.Claim{Data: u.data, Checkpoint: u.checkpoint, FanOut: u.fanOut.status()},
+		program: u.program, given: task.Claim{Data: u.data, Checkpoint: u.checkpoint, FanOut: u.fanOut.status(), MaxAttempts: u.policy.MaxAttempts},
 	}
-	u.attempts = append(u.attempts, by.claimed)
+	u.attempts = append(u.attempts, a.attempts[by.intent])
 }
 
 // expiresBy is the latest that an attempt can last if it is silent from now.
@@ -50,13 +50,13 @@ func (t *attempt) expiresBy(now time.Duration) time.Duration {
 }
 
 // checkFence checks that a worker's write is made under the lease that stands.
-func (a *audit) checkFence(by author, u *unit) {
-	if current := u.latest(); by.holder != current {
+func (a *taskAudit) checkFence(by author, u *unit) {
+	if current := u.latest(); a.attempts[by.under] != current {
 		a.failf("stale lease: %s wrote to %s, whose attempt %d it does not hold", by.name, u.name, current.number)
 	}
 }
 
-func (a *audit) checkInTime(by author, u *unit) {
+func (a *taskAudit) checkInTime(by author, u *unit) {
 	if by.began >= u.latest().latest+u.timeout {
 		a.failf("past the timeout: %s wrote to %s after its attempt's time was up", by.name, u.name)
 	}
@@ -64,14 +64,14 @@ func (a *audit) checkInTime(by author, u *unit) {
 
 // beat takes a write that leaves an attempt running. A sweeper's only moves the
 // deadline, and a worker's may only make way for blobs.
-func (a *audit) beat(by author, u *unit, t *rules.Task) {
-	if by.holder == nil {
+func (a *taskAudit) beat(by author, u *unit, t *rules.Task) {
+	if by.under == nil {
 		return
 	}
 	a.checkFence(by, u)
 	if by.outcome == nil && (by.checkpoint == nil || a.holds(t, t.Checkpoint, by.checkpoint)) {
 		a.checkInTime(by, u)
-		by.holder.heardAt, by.applied = max(by.holder.heardAt, by.began), true
+		u.latest().heardAt, a.beaten[by.intent] = max(u.latest().heardAt, by.began), true
 		u.save(by.checkpoint)
 	}
 }
@@ -82,7 +82,7 @@ func (u *unit) save(checkpoint []byte) {
 	}
 }
 
-func (a *audit) endAttempt(by author, u *unit, t *rules.Task) {
+func (a *taskAudit) endAttempt(by author, u *unit, t *rules.Task) {
 	current := u.latest()
 	current.kind = t.Last.Outcome
 	a.count(outcomeEvents[current.kind])
@@ -107,11 +107,12 @@ func (a *audit) endAttempt(by author, u *unit, t *rules.Task) {
 			return
 		}
 		current.settled = by.outcome
+		a.checkReported(current, by.outcome)
 		a.settle(by, u, t)
 	}
 }
 
-func (a *audit) settle(by author, u *unit, t *rules.Task) {
+func (a *taskAudit) settle(by author, u *unit, t *rules.Task) {
 	o := by.outcome
 	u.save(o.Checkpoint)
 	switch {
@@ -122,7 +123,7 @@ func (a *audit) settle(by author, u *unit, t *rules.Task) {
 		u.spent--
 		u.enqueue(delayed(by, o.DelayMS))
 	case o.Kind == task.OutcomeFanOut:
-		a.beginFanOut(u, *o.plan, t.FanOut, u.ordinal+1)
+		a.beginFanOut(u, *u.latest().plan, t.FanOut, u.ordinal+1)
 	case o.Kind == task.OutcomeContinued:
 		a.beginRun(u, t.RunID)
 		u.data, u.checkpoint, u.fanOut = o.Data, nil, nil
@@ -136,7 +137,7 @@ func (a *audit) settle(by author, u *unit, t *rules.Task) {
 	}
 }
 
-func (a *audit) tryAgain(by author, u *unit, failure task.FailureCode, delayMS int64) {
+func (a *taskAudit) tryAgain(by author, u *unit, failure task.FailureCode, delayMS int64) {
 	if u.spent < u.policy.MaxAttempts {
 		u.enqueue(delayed(by, delayMS))
 		return

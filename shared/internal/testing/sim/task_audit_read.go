@@ -26,9 +26,9 @@ func readAll[T any](read func(tasks.Paging) (request.Page[T], error)) (items []T
 }
 
 // inspect reads a task that has just ended, as its client would.
-func (a *audit) inspect(f *family) {
+func (a *taskAudit) inspect(f *family) {
 	ctx, u := context.Background(), f.task
-	view, err := a.reader.Get(ctx, tasks.Scope{}, f.id, 0)
+	view, err := a.reader.Tasks.Get(ctx, tasks.Scope{}, f.id, 0)
 	if err != nil || view.State != u.state || view.RunID != u.run || codeOf(view.Error) != u.failure ||
 		!bytes.Equal(view.Data, u.data) || !bytes.Equal(view.Checkpoint, u.checkpoint) || !bytes.Equal(view.Result, u.result) ||
 		!reflect.DeepEqual(view.FanOut, u.fanOut.status()) {
@@ -36,7 +36,7 @@ func (a *audit) inspect(f *family) {
 	}
 
 	history, err := readAll(func(paging tasks.Paging) (request.Page[task.Attempt], error) {
-		return a.reader.Attempts(ctx, tasks.Scope{}, f.id, paging)
+		return a.reader.Tasks.Attempts(ctx, tasks.Scope{}, f.id, paging)
 	})
 	slices.Reverse(history)
 	if err != nil || !slices.EqualFunc(history, u.attempts, func(got task.Attempt, want *attempt) bool {
@@ -47,7 +47,7 @@ func (a *audit) inspect(f *family) {
 
 	if u.fanOut != nil {
 		members, err := readAll(func(paging tasks.Paging) (request.Page[task.Member], error) {
-			return a.reader.Members(ctx, tasks.Scope{}, f.id, tasks.MemberFilter{}, paging)
+			return a.reader.Tasks.Members(ctx, tasks.Scope{}, f.id, tasks.MemberFilter{}, paging)
 		})
 		if err != nil {
 			a.failf("wrong members: those of %s cannot be read: %v", u.name, err)
@@ -57,7 +57,7 @@ func (a *audit) inspect(f *family) {
 }
 
 // checkMembers checks the whole list of a fan-out that has joined.
-func (a *audit) checkMembers(u *unit, f *fanOut, members []task.Member) {
+func (a *taskAudit) checkMembers(u *unit, f *fanOut, members []task.Member) {
 	if len(members) != len(f.items) {
 		a.failf("wrong members: %s lists %d of %d", u.name, len(members), len(f.items))
 		return
@@ -71,24 +71,6 @@ func (a *audit) checkMembers(u *unit, f *fanOut, members []task.Member) {
 			!bytes.Equal(got.Data, f.items[i]) || !bytes.Equal(got.Result, want.result) {
 			a.failf("wrong members: %s[%d] is %s (%s), and is listed as %.200v", u.name, i, want.state, want.failure, got)
 		}
-	}
-}
-
-// checkClaim checks what a worker is handed against the claim that landed.
-func (a *audit) checkClaim(got task.Claim, want *attempt) {
-	if want == nil {
-		a.failf("double claim: a worker is handed an attempt that it did not claim")
-		return
-	}
-	frame, given := got.Dispatch, want.given
-	if !bytes.Equal(got.Data, given.Data) || !bytes.Equal(got.Checkpoint, given.Checkpoint) ||
-		(frame.Labels[task.LabelInput] == "" && !bytes.Equal(frame.Input, given.Data)) {
-		a.failf("altered payload: a worker is handed %.60q and %.60q for %s", got.Data, got.Checkpoint, want.unit.name)
-	}
-	program := task.Program{ID: frame.ActivityType, Version: frame.Labels[task.LabelProgramVersion]}
-	if frame.RunID != want.run || frame.Ordinal != want.ordinal || frame.Attempt != want.number ||
-		program != want.program || !reflect.DeepEqual(got.FanOut, given.FanOut) {
-		a.failf("wrong claim: attempt %d of %s is handed over as %.100v with %+v", want.number, want.unit.name, frame, got.FanOut)
 	}
 }
 

@@ -49,8 +49,8 @@ type family struct {
 	changedAt time.Duration
 	// removed is set once its record is deleted or replaced.
 	removed bool
-	// turns counts the fan-outs and continuations that its handlers have asked for.
-	turns int
+	// restarts counts the fan-outs and continuations that its handlers have asked for.
+	restarts int
 }
 
 // attempt is one claim.
@@ -69,15 +69,17 @@ type attempt struct {
 	program task.Program
 
 	kind task.OutcomeKind
-	// settled is the worker's outcome, if that is what was recorded.
-	settled *outcome
+	// started is set once the handler is called. returned is its outcome, with the plan of any
+	// fan-out, unless it gave up as its context ended. interrupted is set if a graceful stop made it do so.
+	started, interrupted bool
+	returned             task.Outcome
+	plan                 *plan
+	// settled is the executor's outcome, if that is what was recorded.
+	settled *task.Outcome
 }
 
-// outcome is what a worker sends, with the fan-out that it stands for.
-type outcome struct {
-	task.Outcome
-	plan *plan
-}
+// overtaken reports whether a later attempt is running.
+func (t *attempt) overtaken() bool { return t.unit.latest() != t && t.unit.state == task.Running }
 
 // plan is a request for a fan-out.
 type plan struct {
@@ -143,8 +145,8 @@ func (f *fanOut) status() *task.FanOutStatus {
 	}
 }
 
-// fellShort reports whether a retry has members to run, or a verdict to reach.
-func (f *fanOut) fellShort() bool {
+// hasWorkLeft reports whether a retry has members to run, or a verdict to reach.
+func (f *fanOut) hasWorkLeft() bool {
 	return f != nil && (f.verdict != task.Succeeded || (f.mode != task.Race && f.count(task.Succeeded) < len(f.items)))
 }
 

@@ -5,69 +5,54 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
-	"time"
 
-	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
-	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/internal/tasks/rules"
 	"github.com/errand/errand/shared/internal/tasks/work"
 	"github.com/errand/errand/shared/task"
 )
 
-// maxIdle is less than the hours after which the sweeper checks on work that
-// looks healthy. Only a lost message may need that check.
-const maxIdle = 5 * time.Hour
-
-// audit follows every write of a task or a member. It works out which step of
-// the contract the write takes, checks that its author had the right to take
-// it, takes it in the model, and compares the two.
-type audit struct {
+// taskAudit follows every write of a task or a member. It works out which transition of
+// the contract the write makes, checks that its author had the right to make it, makes it in
+// the model, and compares the two. It shares the stored types with package rules, and none of the logic.
+type taskAudit struct {
 	*world
 	table durable.Table[rules.Task]
-	heads durable.Table[head]
-	// reader and pipelines see the deployment as a client would, behind no fault.
-	reader    *tasks.Service
-	pipelines *pipelines.Service
+	// restartRate is the chance that a handler fans out or continues as new.
+	restartRate float64
 
 	units    map[port.Key]*unit
 	families []*family
 	runs     map[string]*family
 	leases   map[string]bool
-	// changed rings at each change of state.
-	changed bell
-	// lastChange is the latest changedAt of any task or pipeline.
-	lastChange time.Duration
-
-	// stream is the latest life of the pipeline, and streamChanged rings at each write of it.
-	stream        *stream
-	streamChanged bell
+	// attempts holds each attempt by the call that claimed it, and beaten the heartbeats that have landed.
+	attempts map[*intent]*attempt
+	beaten   map[*intent]bool
+	// expiring holds the task that an actor asks about at the end of its retention.
+	expiring map[*actor]*family
+	// changed is woken at each change of state.
+	changed waitList
 }
 
-func newAudit(w *world) *audit {
-	backend := durable.New(durable.Config{
-		Ports: w.ports, Queues: queues, Retention: retention, Parallelism: 1, Now: func() time.Time { return epoch.Add(w.now) },
-	})
-	return &audit{
-		world: w, table: durable.Register(backend, durable.Kind[rules.Task]{}), heads: durable.Register(backend, durable.Kind[head]{}),
-		reader: tasks.New(backend), pipelines: pipelines.New(backend),
+func newTaskAudit(w *world) *taskAudit {
+	return &taskAudit{
+		world: w, table: durable.Register(w.reader.Backend, durable.Kind[rules.Task]{}), restartRate: oneOf(w.random, 0, 0.3, 0.7),
 		units: map[port.Key]*unit{}, runs: map[string]*family{}, leases: map[string]bool{},
+		attempts: map[*intent]*attempt{}, beaten: map[*intent]bool{}, expiring: map[*actor]*family{},
 	}
 }
 
-// written follows the writes of one call.
-func (a *audit) written(by author, writes []port.Write) {
-	record := writes[0].Record
-	switch kind, _, _ := strings.Cut(record.Key.Partition, "#"); {
-	case kind == "pipeline":
-		a.pipelineWritten(by, writes)
-	case (kind == "task" || kind == "member") && record.Key.Sort == "-":
-		a.taskWritten(by, record)
+func (a *taskAudit) written(by author, writes []port.Write) {
+	for _, write := range writes {
+		key := write.Record.Key
+		if kind, _, _ := strings.Cut(key.Partition, "#"); (kind == "task" || kind == "member") && key.Sort == "-" {
+			a.taskWritten(by, write.Record)
+		}
 	}
 }
 
-func (a *audit) taskWritten(by author, record port.Record) {
+func (a *taskAudit) taskWritten(by author, record port.Record) {
 	stored, err := a.table.Decode(record)
 	if err != nil {
 		a.failf("unreadable: %v", err)
@@ -77,6 +62,8 @@ func (a *audit) taskWritten(by author, record port.Record) {
 	var was task.State
 	var wasBusy bool
 	switch {
+	case t.Namespace != taskNamespace:
+		return
 	case t.Member == nil && (u == nil || u.family.folder != folderOf(t)):
 		u = a.createTask(by, t, u)
 	case t.Member != nil && (u == nil || u.run != t.RunID):
@@ -99,8 +86,8 @@ func (a *audit) taskWritten(by author, record port.Record) {
 	}
 }
 
-// advance takes the step that the record shows. Most writes take none.
-func (a *audit) advance(by author, u *unit, t *rules.Task) {
+// advance makes the transition that the record shows. Most writes make none.
+func (a *taskAudit) advance(by author, u *unit, t *rules.Task) {
 	latest := u.latest()
 	switch {
 	case t.Last != nil && (latest == nil || t.Last.Lease.ID != latest.lease || (t.State == task.Running && u.state != task.Running)):
@@ -120,7 +107,7 @@ func (a *audit) advance(by author, u *unit, t *rules.Task) {
 	}
 }
 
-func (a *audit) compare(u *unit, t *rules.Task) {
+func (a *taskAudit) compare(u *unit, t *rules.Task) {
 	if t.State != u.state || t.RunID != u.run || t.Ordinal != u.ordinal {
 		a.failf("wrong state: %s is %s in run %s at ordinal %d, and should be %s in run %s at ordinal %d",
 			u.name, t.State, t.RunID, t.Ordinal, u.state, u.run, u.ordinal)
@@ -137,7 +124,7 @@ func (a *audit) compare(u *unit, t *rules.Task) {
 }
 
 // holds reports whether one of a record's payloads is want, and is stored.
-func (a *audit) holds(t *rules.Task, payload *work.Payload, want []byte) bool {
+func (a *taskAudit) holds(t *rules.Task, payload *work.Payload, want []byte) bool {
 	switch {
 	case payload == nil:
 		return want == nil
@@ -149,7 +136,7 @@ func (a *audit) holds(t *rules.Task, payload *work.Payload, want []byte) bool {
 	}
 }
 
-func (a *audit) checkDeadline(u *unit, record port.Record) {
+func (a *taskAudit) checkDeadline(u *unit, record port.Record) {
 	if !u.busy() {
 		return
 	}
@@ -157,26 +144,23 @@ func (a *audit) checkDeadline(u *unit, record port.Record) {
 	switch {
 	case place == (port.Key{}) || !record.TTL.IsZero():
 		a.failf("no deadline: %s is %s, and nobody need look at it again", u.name, u.state)
-	case u.state == task.Running && dueOf(place) > u.latest().expiresBy(a.now+a.weather.skew):
+	case u.state == task.Running && dueOf(place) > u.latest().expiresBy(a.now+a.conditions.skew):
 		a.failf("late deadline: the lease of %s is not looked at until %v", u.name, dueOf(place))
 	}
 }
 
-func (a *audit) noteChange(u *unit, wasBusy bool) {
+func (a *taskAudit) noteChange(u *unit, wasBusy bool) {
 	a.notef("  = %s is %s", u.name, u.state)
 	f := u.family
-	if idle := a.now - f.changedAt; idle > maxIdle && !a.lostMail && (wasBusy || u.memberOf != nil) {
+	if idle := a.now - f.changedAt; idle > maxIdle && !a.lostMessage && (wasBusy || u.memberOf != nil) {
 		a.failf("stalled: %s waited for %v, though no message was lost", u.name, idle)
 	}
 	f.changedAt = max(f.changedAt, a.now, u.notBefore)
 	a.lastChange = max(a.lastChange, f.changedAt)
-	a.ringAll(&a.changed)
+	a.wakeAll(&a.changed)
 }
 
-func (a *audit) checkAllEnded() {
-	if s := a.stream; s != nil && !s.deleted {
-		a.failf("stranded: the pipeline leaves %d batches undone for ever", s.status.Lag)
-	}
+func (a *taskAudit) checkAllEnded() {
 	for _, f := range a.families {
 		if f.task.busy() {
 			a.failf("stranded: %s stays %s for ever", f.task.name, f.task.state)

@@ -21,7 +21,7 @@ var (
 	successCarried = newEvent("a retry carries a member's success over")
 )
 
-func (a *audit) beginFanOut(u *unit, p plan, stored *fanout.Progress, base uint64) {
+func (a *taskAudit) beginFanOut(u *unit, p plan, stored *fanout.Progress, base uint64) {
 	u.state = task.Waiting
 	u.fanOut = &fanOut{plan: p, run: u.run, base: base, members: make([]*unit, len(p.items))}
 	if stored != nil {
@@ -29,7 +29,7 @@ func (a *audit) beginFanOut(u *unit, p plan, stored *fanout.Progress, base uint6
 	}
 }
 
-func (a *audit) rerunFanOut(u *unit, request *task.Retry) {
+func (a *taskAudit) rerunFanOut(u *unit, request *task.Retry) {
 	old := u.fanOut
 	a.beginFanOut(u, old.plan, nil, 0)
 	f := u.fanOut
@@ -42,7 +42,7 @@ func (a *audit) rerunFanOut(u *unit, request *task.Retry) {
 	}
 }
 
-func (a *audit) createMember(by author, t *rules.Task) *unit {
+func (a *taskAudit) createMember(by author, t *rules.Task) *unit {
 	family, index := a.runs[t.RunID], t.Member.Index
 	if family == nil || !family.task.fanOut.open() || family.task.fanOut.id != t.Member.FanOutID || family.task.fanOut.run != t.RunID {
 		a.failf("old run: %s wrote member %d of a fan-out that is over, or never was", by.name, index)
@@ -71,7 +71,7 @@ func (a *audit) createMember(by author, t *rules.Task) *unit {
 	return u
 }
 
-func (a *audit) advanceFanOut(by author, u *unit, stored *fanout.Progress) {
+func (a *taskAudit) advanceFanOut(by author, u *unit, stored *fanout.Progress) {
 	f := u.fanOut
 	if f.verdict == "" && stored.Verdict != "" {
 		if f.verdict, f.winner = stored.Verdict, stored.Winner; !f.justified() {
@@ -99,7 +99,7 @@ func (f *fanOut) justified() bool {
 	}
 }
 
-func (a *audit) join(by author, u *unit, stored *fanout.Progress) {
+func (a *taskAudit) join(by author, u *unit, stored *fanout.Progress) {
 	f := u.fanOut
 	want := f.status()
 	if f.verdict == "" || f.active() > 0 {

@@ -33,46 +33,46 @@ type submission struct {
 	plan *plan
 }
 
-func (w *world) newSubmissions() (all []*submission) {
-	for i := range w.between(1, 3) {
-		s := &submission{tenant: "t" + strconv.Itoa(i), key: oneOf(w.dice, "", "key")}
+func (a *taskAudit) newSubmissions() (all []*submission) {
+	for i := range a.between(1, 3) {
+		s := &submission{tenant: "t" + strconv.Itoa(i), key: oneOf(a.random, "", "key")}
 		all = append(all, s)
-		if w.chance(0.3) {
-			s.plan = w.newPlan()
+		if a.chance(0.3) {
+			s.plan = a.newPlan()
 			s.spec = s.plan.spec
 			continue
 		}
-		s.spec, s.data = w.newSpec("job"), w.newPayload(w.habits.blobs)
-		if w.chance(0.2) {
-			w.count(submittedLater)
-			s.runAt = oneOf(w.dice, 20*time.Second, 14*time.Minute, 16*time.Minute, 300*24*time.Hour)
+		s.spec, s.data = a.newSpec("job"), a.newPayload(a.behaviour.blobs)
+		if a.chance(0.2) {
+			a.count(submittedLater)
+			s.runAt = oneOf(a.random, 20*time.Second, 14*time.Minute, 16*time.Minute, 300*24*time.Hour)
 		}
-		if w.chance(0.005) {
+		if a.chance(0.005) {
 			s.program.Version = missingVersion
 		}
-		if s.key != "" && w.chance(0.3) {
+		if s.key != "" && a.chance(0.3) {
 			rival := *s
-			rival.data = w.newPayload(w.habits.blobs)
+			rival.data = a.newPayload(a.behaviour.blobs)
 			all = append(all, &rival)
 		}
 	}
 	return all
 }
 
-func (a *actor) submitAll(all []*submission) {
+func (a taskClient) submitAll(all []*submission) {
 	plain := slices.DeleteFunc(slices.Clone(all), func(s *submission) bool { return s.plan != nil })
 	if len(plain) > 1 && a.chance(0.3) {
 		a.submitBatch(plain)
 	}
 	for _, i := range a.Perm(len(all)) {
-		a.sleep(a.upTo(oneOf(a.dice, 0, 0, time.Minute)))
+		a.sleep(a.upTo(oneOf(a.random, 0, 0, time.Minute)))
 		a.submit(all[i])
 	}
 }
 
 func (s *submission) item() task.BatchItem {
 	item := task.BatchItem{IdempotencyKey: s.key, Task: task.SubmitTask{
-		TenantID: s.tenant, Namespace: "sim", Queue: s.queue, Program: s.program, Data: s.data,
+		TenantID: s.tenant, Namespace: taskNamespace, Queue: s.queue, Program: s.program, Data: s.data,
 		RetryPolicy: s.policy, AttemptTimeoutMS: s.timeout.Milliseconds(),
 	}}
 	if s.runAt != 0 {
@@ -82,17 +82,17 @@ func (s *submission) item() task.BatchItem {
 }
 
 // submit gives up now and then, as a client may, so that a half-made task is left to the service.
-func (a *actor) submit(s *submission) {
+func (a taskClient) submit(s *submission) {
 	for {
 		var reply tasks.Submitted
-		in := &intent{submit: []*submission{s}}
+		in := &intent{request: []*submission{s}}
 		reply.Err = a.perform("submit "+s.tenant, in, func(ctx context.Context) (err error) {
 			if s.plan != nil {
 				reply.Task, reply.Created, err = a.submitFanOut(ctx, s)
 				return err
 			}
 			item := s.item()
-			reply.Task, reply.Created, err = a.engine.Submit(ctx, &item.Task, tasks.Options{IdempotencyKey: s.key, RunAt: item.RunAt})
+			reply.Task, reply.Created, err = a.Tasks.Submit(ctx, &item.Task, tasks.Options{IdempotencyKey: s.key, RunAt: item.RunAt})
 			return err
 		})
 		if a.checkSubmitted(s, in, reply); reply.Err == nil || isRefusal(reply.Err) || a.chance(0.1) {
@@ -102,8 +102,8 @@ func (a *actor) submit(s *submission) {
 	}
 }
 
-func (a *actor) submitFanOut(ctx context.Context, s *submission) (_ task.Task, created bool, err error) {
-	body := &task.SubmitFanOut{TenantID: s.tenant, Namespace: "sim", FanOut: s.plan.request()}
+func (a taskClient) submitFanOut(ctx context.Context, s *submission) (_ task.Task, created bool, err error) {
+	body := &task.SubmitFanOut{TenantID: s.tenant, Namespace: taskNamespace, FanOut: s.plan.request()}
 	if a.chance(0.3) {
 		err = a.upload(ctx, &body.FanOut)
 	}
@@ -113,14 +113,14 @@ func (a *actor) submitFanOut(ctx context.Context, s *submission) (_ task.Task, c
 	if err != nil {
 		return task.Task{}, false, err
 	}
-	return a.engine.SubmitFanOut(ctx, tasks.Scope{}, body, s.key)
+	return a.Tasks.SubmitFanOut(ctx, tasks.Scope{}, body, s.key)
 }
 
 // upload replaces a fan-out's items with pages.
-func (a *actor) upload(ctx context.Context, f *task.FanOut) error {
+func (a taskClient) upload(ctx context.Context, f *task.FanOut) error {
 	a.count(pagesUploaded)
 	for items := range slices.Chunk(f.Items, len(f.Items)/a.between(1, 3)+1) {
-		page, err := a.engine.UploadItems(ctx, tasks.Scope{}, items)
+		page, err := a.Tasks.UploadItems(ctx, tasks.Scope{}, items)
 		if err != nil {
 			return err
 		}
@@ -130,16 +130,16 @@ func (a *actor) upload(ctx context.Context, f *task.FanOut) error {
 	return nil
 }
 
-func (a *actor) submitBatch(all []*submission) {
+func (a taskClient) submitBatch(all []*submission) {
 	a.count(submittedBatch)
 	var items []task.BatchItem
 	for _, s := range all {
 		items = append(items, s.item())
 	}
 	var replies []tasks.Submitted
-	in := &intent{submit: all}
+	in := &intent{request: all}
 	err := a.perform("submit a batch", in, func(ctx context.Context) error {
-		replies = a.engine.SubmitBatch(ctx, items)
+		replies = a.Tasks.SubmitBatch(ctx, items)
 		return nil
 	})
 	for i := 0; err == nil && i < len(all); i++ {
@@ -148,7 +148,7 @@ func (a *actor) submitBatch(all []*submission) {
 }
 
 // checkSubmitted checks that an acknowledged task is stored, and is the one asked for.
-func (a *actor) checkSubmitted(s *submission, in *intent, reply tasks.Submitted) {
+func (a taskClient) checkSubmitted(s *submission, in *intent, reply tasks.Submitted) {
 	switch f := a.audit.runs[reply.Task.RunID]; {
 	case errors.Is(reply.Err, task.ErrIdempotencyConflict):
 		a.count(keyConflict)

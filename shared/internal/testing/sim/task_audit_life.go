@@ -22,8 +22,9 @@ var (
 func folderOf(t *rules.Task) string { return "tasks/" + t.TaskID + "/" + t.Nonce + "/" }
 
 // createTask admits a new life of a task id, in place of old, which may be nil.
-func (a *audit) createTask(by author, t *rules.Task, old *unit) *unit {
-	i := slices.IndexFunc(by.submit, func(s *submission) bool { return s.tenant == t.TenantID && a.holds(t, t.Data, s.data) })
+func (a *taskAudit) createTask(by author, t *rules.Task, old *unit) *unit {
+	submitted := asked[[]*submission](by)
+	i := slices.IndexFunc(submitted, func(s *submission) bool { return s.tenant == t.TenantID && a.holds(t, t.Data, s.data) })
 	if i < 0 {
 		a.failf("altered payload: %s wrote the task %s, which is none that it was submitting", by.name, t.TaskID)
 		return nil
@@ -32,7 +33,7 @@ func (a *audit) createTask(by author, t *rules.Task, old *unit) *unit {
 		a.count(resubmitted)
 		a.remove(by, old.family)
 	}
-	s := by.submit[i]
+	s := submitted[i]
 	if slices.ContainsFunc(a.families, func(f *family) bool { return f.request.tenant == s.tenant && !f.removed }) {
 		a.failf("duplicate: the submission of %s made a second task", s.tenant)
 	}
@@ -60,7 +61,7 @@ func (u *unit) enqueueRun(by author) {
 // anyTime is before every clock, however slow.
 const anyTime = -time.Hour
 
-func (a *audit) beginRun(u *unit, run string) {
+func (a *taskAudit) beginRun(u *unit, run string) {
 	if a.runs[run] != nil {
 		a.failf("old run: %s goes back to the run %s", u.name, run)
 	}
@@ -68,11 +69,11 @@ func (a *audit) beginRun(u *unit, run string) {
 	u.run, u.ordinal, u.spent = run, 0, 0
 }
 
-func (a *audit) cancel(by author, u *unit) {
+func (a *taskAudit) cancel(by author, u *unit) {
 	switch {
 	case u.memberOf != nil && u.memberOf.verdict == "":
 		a.failf("uncalled for: %s is cancelled before its fan-out is decided", u.name)
-	case u.memberOf == nil && by.cancel != u.family.id:
+	case u.memberOf == nil && asked[cancelling](by) != cancelling(u.family.id):
 		a.failf("uncalled for: %s cancelled %s", by.name, u.name)
 	case u.memberOf == nil:
 		a.count(cancelledEvents[u.state])
@@ -83,7 +84,7 @@ func (a *audit) cancel(by author, u *unit) {
 	}
 }
 
-func (a *audit) giveUp(by author, u *unit) {
+func (a *taskAudit) giveUp(by author, u *unit) {
 	if by.accept == nil || u.program.Version != missingVersion {
 		a.failf("uncalled for: %s failed %s without an attempt", by.name, u.name)
 	}
@@ -91,9 +92,9 @@ func (a *audit) giveUp(by author, u *unit) {
 	u.end(by, task.Failed, task.FailureUnknownProgram)
 }
 
-func (a *audit) retry(by author, u *unit, run string) {
-	request := by.retry
-	if request == nil || request.RunID != u.run || u.busy() || (u.state == task.Succeeded && !u.fanOut.fellShort()) {
+func (a *taskAudit) retry(by author, u *unit, run string) {
+	request := asked[*task.Retry](by)
+	if request == nil || request.RunID != u.run || u.busy() || (u.state == task.Succeeded && !u.fanOut.hasWorkLeft()) {
 		a.failf("old run: %s restarted %s, which is %s in run %s, for %+v", by.name, u.name, u.state, u.run, request)
 		return
 	}
@@ -106,7 +107,7 @@ func (a *audit) retry(by author, u *unit, run string) {
 			u.fanOut = nil
 		}
 	}
-	if hasHandler && !u.fanOut.fellShort() {
+	if hasHandler && !u.fanOut.hasWorkLeft() {
 		u.program.Version = cmp.Or(request.ProgramVersion, u.program.Version)
 		u.enqueueRun(by)
 		return
@@ -114,7 +115,7 @@ func (a *audit) retry(by author, u *unit, run string) {
 	a.rerunFanOut(u, request)
 }
 
-func (a *audit) deleted(by author, key port.Key) {
+func (a *taskAudit) deleted(by author, key port.Key) {
 	u := a.units[key]
 	switch {
 	case u == nil:
@@ -127,14 +128,14 @@ func (a *audit) deleted(by author, key port.Key) {
 	delete(a.units, key)
 }
 
-func (a *audit) remove(by author, f *family) {
+func (a *taskAudit) remove(by author, f *family) {
 	if u := f.task; u.busy() || by.clock < u.endedAt+retention {
 		a.failf("lost: %s removed %s, which is %s, before its retention was over", by.name, u.name, u.state)
 	}
 	f.removed = true
 }
 
-func (a *audit) folderDeleted(folder string) {
+func (a *taskAudit) folderDeleted(folder string) {
 	for _, f := range a.families {
 		if !f.removed && f.folder == folder {
 			a.failf("lost: the blobs of %s are deleted before it", f.task.name)
