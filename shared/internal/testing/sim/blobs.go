@@ -19,7 +19,7 @@ var (
 // damageLater sometimes harms a blob that has just been stored. The adapter keeps the true bytes, for the audits.
 func (w *world) damageLater(key string) {
 	delete(w.damaged, key)
-	if !strings.HasPrefix(key, "pipeline") || !w.spendFault(w.conditions.damageRate) {
+	if !w.spendFault(w.conditions.damageRate) {
 		return
 	}
 	w.after(w.upTo(oneOf(w.random, 0, 4*w.conditions.latency, time.Minute)), func() {

@@ -3,6 +3,7 @@ package sim
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,11 +11,9 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// kind is all that the core knows about one kind of record, in one run. Every kind's audits see everything
-// that happens, and pick out what concerns them. weight, workload and checkAllEnded are required.
+// kind is all that the core knows about one kind of record, in one run. Its audits see everything that
+// happens in the run, and pick out what concerns them. workload and checkAllEnded are required.
 type kind struct {
-	// weight is the kind's share of the seeds. Tasks have 75. A kind also joins some of the other kinds' seeds.
-	weight int
 	// workload spawns the kind's actors. They must come to an end, and leave nothing that outlasts retention.
 	workload func()
 	// programs holds handlers by the id of their program. See usualVersion for the versions.
@@ -36,27 +35,41 @@ type kind struct {
 	checkAllEnded func()
 }
 
-var kindStarters []func(*world) kind
+// kindSpec says which seeds have a kind. A kind costs the other seeds nothing.
+type kindSpec struct {
+	name string
+	// weight is the kind's share of the seeds. Tasks have 40.
+	weight int
+	// format is the oldest stored format in which the kind works. Zero stands for any.
+	format int
+	// start is called once in each run that has the kind.
+	start func(*world) kind
+}
 
-// addKind is for package-level variables. start is called once in each run.
-func addKind(start func(*world) kind) bool {
-	kindStarters = append(kindStarters, start)
+var kindSpecs []kindSpec
+
+// addKind is for package-level variables.
+func addKind(name string, weight, format int, start func(*world) kind) bool {
+	kindSpecs = append(kindSpecs, kindSpec{name, weight, format, start})
 	return true
 }
 
-func (w *world) startKinds() {
-	total := 0
-	for _, start := range kindStarters {
-		k := start(w)
-		w.kinds, total = append(w.kinds, k), total+k.weight
-	}
-	pick := w.IntN(total)
-	for _, k := range w.kinds {
-		if (pick >= 0 && pick < k.weight) || w.IntN(4*total) < k.weight {
-			k.workload()
+// pickKinds returns one kind, and now and then a second. If only is set, it returns just the kind with that name.
+func pickKinds(r random, only string) []kindSpec {
+	var byWeight []int
+	for i, spec := range kindSpecs {
+		if only == "" || only == spec.name {
+			byWeight = append(byWeight, slices.Repeat([]int{i}, spec.weight)...)
 		}
-		pick -= k.weight
 	}
+	if len(byWeight) == 0 {
+		panic("there is no kind " + only)
+	}
+	first, second := oneOf(r, byWeight...), oneOf(r, byWeight...)
+	if first != second && r.chance(0.15) {
+		return []kindSpec{kindSpecs[first], kindSpecs[second]}
+	}
+	return []kindSpec{kindSpecs[first]}
 }
 
 // intent is what an actor has asked of a service in one call. It tells the audits on whose authority a write is made.

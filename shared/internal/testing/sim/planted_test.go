@@ -3,6 +3,7 @@ package sim_test
 import (
 	"encoding/json"
 	"flag"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,20 +14,20 @@ import (
 
 var planted = flag.Bool("planted", false, "build the simulation with each planted bug, which takes some minutes")
 
-// plantedBugs are edits that break a promise. file is under shared/internal, and violation is the kind that the simulation must report.
-var plantedBugs = map[string]struct{ file, right, wrong, violation string }{
-	"the outbox has no deadline": {
-		"store/record/change.go", "Earliest(o.PendingDue, m.AfterGrace())", "0", "no deadline",
-	},
-	"the sweeper ignores the outbox": {
-		"store/durable/sweep.go", "slices.Clone(outboxOf(stored.Value).Pending)", "slices.Clone(outboxOf(stored.Value).Pending[:0])", "stranded",
-	},
-	"a duplicate message is passed on": {
-		"store/record/dispatch.go", `label == "" || label == d.Label()`, "true", "messages multiply",
-	},
-	"a stop starts a task with one attempt again": {
-		"executor/attempt.go", "ErrStopping) && a.Claim.MaxAttempts != 1", "ErrStopping)", "started twice",
-	},
+// plantedBug is an edit that breaks a promise.
+type plantedBug struct {
+	// file is under shared/internal. It has the text right once, and the edit puts wrong in its place.
+	file, right, wrong string
+	// kind is the kind of record to simulate, and violation is what the simulation must report, up to its first colon.
+	kind, violation string
+}
+
+var plantedBugs = map[string]plantedBug{}
+
+// plant is for package-level variables.
+func plant(bugs map[string]plantedBug) bool {
+	maps.Copy(plantedBugs, bugs)
+	return true
 }
 
 // Without -planted, this only checks that each edit still fits its file.
@@ -50,7 +51,8 @@ func TestEachPlantedBugIsFound(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-run", "KeepsEveryPromise", ".", "-args", "-seeds", "300").CombinedOutput()
+			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-run", "KeepsEveryPromise", "-vet=off", ".",
+				"-args", "-seeds", "300", "-kind", bug.kind).CombinedOutput()
 			found := regexp.MustCompile(`\d+ of \d+ seeds fail as "` + bug.violation + `"`).Find(output)
 			if found == nil {
 				t.Fatalf("no seed fails as %q:\n%.2000s", bug.violation, output)

@@ -20,14 +20,13 @@ type relay struct {
 
 var relayTakenOver = newEvent("the sweeper carries out a stored effect")
 
-var _ = addKind(func(w *world) kind {
+var _ = addKind("relay", 2, 2, func(w *world) kind {
 	length := w.between(2, 8)
 	keyOf := func(i int) port.Key { return durable.KeyOf("relay", strconv.Itoa(i)) }
 	// start holds each process's way to start a relay, and started is the model.
 	start := map[*actor]func(context.Context, int) error{}
 	started := map[port.Key]bool{}
 	return kind{
-		weight: 3,
 		booted: func(a *actor) {
 			var table durable.Table[relay]
 			start[a] = func(ctx context.Context, i int) error {

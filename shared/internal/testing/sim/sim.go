@@ -16,15 +16,20 @@
 // Declare the situations that matter with newEvent: the test fails if no seed reaches one. Give tasks that the
 // kind submits a namespace of their own, since the audit of tasks follows only the namespace "sim".
 //
+// A seed has one kind, and sometimes two. To give every seed the same kind:
+//
+//	go test ./shared/internal/testing/sim -run Simulation -args -kind task -seeds 500
+//
 // # Planting a bug
 //
-// To see that an audit can fail, add a row to plantedBugs in planted_test.go. That test edits a copy
-// of one source file, builds the simulation with "go test -overlay", and expects a violation:
+// To see that an audit can fail, call plant in a test file, as task_planted_test.go does. The test edits a
+// copy of one source file, builds the simulation with "go test -overlay", and expects a violation:
 //
 //	go test ./shared/internal/testing/sim -run Planted -v -args -planted
 package sim
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -69,6 +74,8 @@ type world struct {
 	tally     Tally
 	violation error
 
+	// format is the deployment's stored format.
+	format     int
 	conditions conditions
 	behaviour  behaviour
 	kinds      []kind
@@ -98,17 +105,31 @@ type world struct {
 
 // Run plays one seed until nothing is left to happen, and returns the first broken promise.
 // It must be called inside synctest.Test. It writes all that happens to trace, unless that is nil.
-func Run(seed uint64, trace io.Writer) (Tally, error) {
+// If onlyKind is not empty, the run has that kind of record and no other.
+func Run(seed uint64, onlyKind string, trace io.Writer) (Tally, error) {
 	w := &world{
 		random: random{rand.New(rand.NewPCG(seed, 0))}, clock: newClock(), trace: trace, tally: NewTally(),
 		stored: newInventory(), index: newDueIndex(), damaged: map[string][]byte{}, everDamaged: map[string]bool{},
 		idleWorkers: map[string]*waitList{trackedQueue: {}, untrackedQueue: {}}, frames: map[string]*task.DispatchRequest{}, sent: map[messageID]*sends{},
 	}
+	specs := pickKinds(w.random, onlyKind)
+	w.format = w.between(1, durable.NewestFormat)
+	for _, spec := range specs {
+		w.format = max(w.format, spec.format)
+	}
 	w.ports = memory.New(func() time.Time { return epoch.Add(w.now) })
 	w.reader = app.New(w.config(w.ports, 0))
 	w.damagedReader = app.New(w.config(port.Ports{Store: w.ports.Store, Queues: w.ports.Queues, Blobs: damagedBlobs{w.ports.Blobs, w.damaged}}, 0))
 	w.conditions, w.behaviour = newConditions(w.random), newBehaviour(w.random)
-	w.startKinds()
+	if err := w.reader.Backend.RaiseFormat(context.Background()); err != nil {
+		return w.tally, err
+	}
+	for _, spec := range specs {
+		w.kinds = append(w.kinds, spec.start(w))
+	}
+	for _, k := range w.kinds {
+		k.workload()
+	}
 	w.startWorkers()
 	w.startSweepers()
 	w.play()
@@ -123,7 +144,7 @@ func Run(seed uint64, trace io.Writer) (Tally, error) {
 // config describes the deployment to a process whose clock is off by skew.
 func (w *world) config(ports port.Ports, skew time.Duration) durable.Config {
 	return durable.Config{
-		Ports: ports, Queues: queues, Retention: retention, Parallelism: 1, Random: w.Uint64,
+		Ports: ports, Queues: queues, Retention: retention, Parallelism: 1, Format: w.format, Random: w.Uint64,
 		Now: func() time.Time { return epoch.Add(w.now + skew) },
 	}
 }

@@ -29,6 +29,7 @@ const (
 var (
 	seeds   = flag.Uint64("seeds", usualSeeds, "run the seeds from 1 to this")
 	repeats = flag.Uint64("repeats", 40, "check that the seeds from 1 to this replay")
+	kind    = flag.String("kind", "", "give every seed this kind of record, and no other")
 	replay  = flag.Uint64("seed", 0, "run only this seed, and print its trace (with -v, if it passes)")
 )
 
@@ -40,24 +41,24 @@ func TestSimulationKeepsEveryPromiseUnderFaults(t *testing.T) {
 		return
 	}
 	tally, failures := runSeeds(t, *seeds)
-	for _, kind := range slices.Sorted(maps.Keys(failures)) {
-		seed := slices.Min(failures[kind])
+	for _, violation := range slices.Sorted(maps.Keys(failures)) {
+		seed := slices.Min(failures[violation])
 		trace, err := traceOf(t, seed)
 		lines := strings.SplitAfter(trace, "\n")
 		t.Errorf("%d of %d seeds fail as %q. The first, seed %d, ends:\n%s\n%v\n"+
-			"Replay it: go test ./shared/internal/testing/sim -run Simulation -args -seed %d",
-			len(failures[kind]), *seeds, kind, seed, strings.Join(lines[max(len(lines)-shownLines, 0):], ""), err, seed)
+			"Replay it: go test ./shared/internal/testing/sim -run Simulation -args -kind=%s -seed %d",
+			len(failures[violation]), *seeds, violation, seed, strings.Join(lines[max(len(lines)-shownLines, 0):], ""), err, *kind, seed)
 	}
 	for name, count := range tally.All() {
 		t.Logf("%9d  %s", count, name)
-		if count == 0 && *seeds >= usualSeeds && len(failures) == 0 {
+		if count == 0 && *seeds >= usualSeeds && len(failures) == 0 && *kind == "" {
 			t.Errorf("in no seed did this occur: %s", name)
 		}
 	}
 }
 
 func run(t *testing.T, seed uint64, trace io.Writer) (tally sim.Tally, err error) {
-	synctest.Test(t, func(*testing.T) { tally, err = sim.Run(seed, trace) })
+	synctest.Test(t, func(*testing.T) { tally, err = sim.Run(seed, *kind, trace) })
 	return tally, err
 }
 
@@ -75,8 +76,8 @@ func runSeeds(t *testing.T, last uint64) (sim.Tally, map[string][]uint64) {
 				tally, err := run(t, seed, nil)
 				mu.Lock()
 				if total.Add(tally); err != nil {
-					kind, _, _ := strings.Cut(err.Error(), ":")
-					failures[kind] = append(failures[kind], seed)
+					violation, _, _ := strings.Cut(err.Error(), ":")
+					failures[violation] = append(failures[violation], seed)
 				}
 				mu.Unlock()
 			}

@@ -3,6 +3,7 @@ package sim
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -24,11 +25,17 @@ var (
 // inventory is all that is stored, which the ports have no way to list.
 type inventory struct {
 	records map[port.Key]port.Record
-	blobs   map[string]bool
+	blobs   map[string]blob
+}
+
+// blob is what was stored, with its SHA-256 in hexadecimal.
+type blob struct {
+	bytes []byte
+	sum   string
 }
 
 func newInventory() inventory {
-	return inventory{records: map[port.Key]port.Record{}, blobs: map[string]bool{}}
+	return inventory{records: map[port.Key]port.Record{}, blobs: map[string]blob{}}
 }
 
 // apply makes a call, and shows the audits what it changed.
@@ -56,12 +63,13 @@ func (w *world) apply(by author, call porttest.Call, do func() error) error {
 	case porttest.OpDelete:
 		w.deleted(by, call.Keys[0])
 	case porttest.OpPutBlob:
-		w.stored.blobs[call.Blob] = true
+		value, _ := w.ports.Blobs.Get(context.Background(), call.Blob) // The memory ports cannot fail.
+		w.stored.blobs[call.Blob] = blob{value, fmt.Sprintf("%x", sha256.Sum256(value))}
 		w.damageLater(call.Blob)
 	case porttest.OpDeleteBlob:
 		delete(w.stored.blobs, call.Blob)
 	case porttest.OpDeleteFolder:
-		maps.DeleteFunc(w.stored.blobs, func(key string, _ bool) bool { return strings.HasPrefix(key, call.Blob) })
+		maps.DeleteFunc(w.stored.blobs, func(key string, _ blob) bool { return strings.HasPrefix(key, call.Blob) })
 		for _, k := range w.kinds {
 			if k.folderDeleted != nil {
 				k.folderDeleted(call.Blob)

@@ -11,10 +11,10 @@ const taskNamespace = "sim"
 
 var manyLanes = newEvent("a fan-out has more lanes than are opened at once")
 
-var _ = addKind(func(w *world) kind {
+var _ = addKind("task", 40, 0, func(w *world) kind {
 	a := newTaskAudit(w)
 	return kind{
-		weight: 75, workload: a.workload, programs: map[string]func(*job) task.Outcome{"job": a.handle, "member": a.handle},
+		workload: a.workload, programs: map[string]func(*job) task.Outcome{"job": a.handle, "member": a.handle},
 		written: a.written, deleted: a.deleted, folderDeleted: a.folderDeleted, answered: a.answered, checkAllEnded: a.checkAllEnded,
 		removedUnder: func(by *actor) bool { return a.expiring[by] != nil && a.expiring[by].removed },
 	}

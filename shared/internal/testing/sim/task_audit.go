@@ -2,8 +2,9 @@ package sim
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
+	"cmp"
+	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/errand/errand/shared/internal/store/durable"
@@ -68,6 +69,8 @@ func (a *taskAudit) taskWritten(by author, record port.Record) {
 		u = a.createTask(by, t, u)
 	case t.Member != nil && (u == nil || u.run != t.RunID):
 		u = a.createMember(by, t)
+	case onlyOutboxShrinks(u.stored, t):
+		was, wasBusy = u.state, u.busy()
 	default:
 		was, wasBusy = u.state, u.busy()
 		a.advance(by, u, t)
@@ -75,7 +78,7 @@ func (a *taskAudit) taskWritten(by author, record port.Record) {
 	if a.violation != nil {
 		return
 	}
-	a.units[record.Key] = u
+	a.units[record.Key], u.stored = u, t
 	a.compare(u, t)
 	a.checkDeadline(u, record)
 	if u.state != was {
@@ -84,6 +87,16 @@ func (a *taskAudit) taskWritten(by author, record port.Record) {
 	if wasBusy && !u.busy() && u.memberOf == nil {
 		a.inspect(u.family)
 	}
+}
+
+// onlyOutboxShrinks reports whether a write only removes effects that are done. Anybody may make such a write.
+func onlyOutboxShrinks(before, after *rules.Task) bool {
+	if len(after.Pending) >= len(before.Pending) {
+		return false
+	}
+	same := *after
+	same.Outbox = before.Outbox
+	return reflect.DeepEqual(&same, before)
 }
 
 // advance makes the transition that the record shows. Most writes make none.
@@ -101,7 +114,7 @@ func (a *taskAudit) advance(by author, u *unit, t *rules.Task) {
 	case !u.state.Ended() && t.State == task.Cancelled:
 		a.cancel(by, u)
 	case u.state == task.Queued && t.State == task.Failed:
-		a.giveUp(by, u)
+		a.giveUp(by, u, t)
 	case u.fanOut.open() && t.FanOut != nil:
 		a.advanceFanOut(by, u, t.FanOut)
 	}
@@ -125,15 +138,32 @@ func (a *taskAudit) compare(u *unit, t *rules.Task) {
 
 // holds reports whether one of a record's payloads is want, and is stored.
 func (a *taskAudit) holds(t *rules.Task, payload *work.Payload, want []byte) bool {
-	switch {
-	case payload == nil:
-		return want == nil
-	case payload.Blob == "":
-		return bytes.Equal(payload.Inline, want)
-	default:
-		sum := sha256.Sum256(want)
-		return payload.Blob == hex.EncodeToString(sum[:]) && a.stored.blobs[folderOf(t)+payload.Blob]
+	got, err := a.bytesOf(t, payload)
+	return err == nil && bytes.Equal(got, want)
+}
+
+// bytesOf returns the true bytes of one of a record's payloads, whatever damage the actors see. No payload gives nil.
+func (w *world) bytesOf(t *rules.Task, payload *work.Payload) ([]byte, error) {
+	if payload == nil {
+		return nil, nil
 	}
+	if payload.Blob == "" {
+		return payload.Inline, nil
+	}
+	key := blobKey(t, payload)
+	value, stored := w.stored.blobs[key]
+	if !stored || value.sum != payload.Blob || len(value.bytes) < payload.Size || len(bytes.TrimSpace(value.bytes[payload.Size:])) > 0 {
+		return nil, fmt.Errorf("the blob %s is not stored, or is not what its record says", key)
+	}
+	return value.bytes[:payload.Size], nil
+}
+
+// blobKey is empty if the payload is nil or in the record.
+func blobKey(t *rules.Task, payload *work.Payload) string {
+	if payload.BlobName() == "" {
+		return ""
+	}
+	return cmp.Or(payload.Owner, new(t.Owner())).Folder() + payload.Blob
 }
 
 func (a *taskAudit) checkDeadline(u *unit, record port.Record) {

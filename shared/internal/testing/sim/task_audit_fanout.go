@@ -15,6 +15,7 @@ var (
 		task.AllSettled: eventsFor("a fan-out of mode all_settled joins as", task.Succeeded, task.Cancelled),
 		task.Race:       eventsFor("a fan-out of mode race joins as", task.Succeeded, task.Failed, task.Cancelled),
 	}
+	itemMissing    = newEvent("a member fails by name, for a damaged page of items")
 	lanesJoined    = newEvent("a fan-out of several lanes joins")
 	handlerJoined  = newEvent("a handler's fan-out joins")
 	limitReached   = newEvent("max_concurrency holds members back")
@@ -59,6 +60,11 @@ func (a *taskAudit) createMember(by author, t *rules.Task) *unit {
 	f.members[index] = u
 	if t.State == task.Cancelled {
 		a.cancel(by, u)
+		return u
+	}
+	if t.State == task.Failed && a.hadDamage(family.folder+f.id) {
+		a.count(itemMissing)
+		u.end(by, task.Failed, task.FailurePayloadMissing)
 		return u
 	}
 	u.data = f.items[index]

@@ -15,6 +15,7 @@ var (
 	resubmitted     = newEvent("an expired task is replaced by a new one")
 	taskRemoved     = newEvent("a task is removed after retention")
 	programUnknown  = newEvent("a program that nobody has fails")
+	payloadMissing  = newEvent("a task fails by name, for a damaged payload")
 	cancelledEvents = eventsFor("a task is cancelled while", task.Queued, task.Running, task.Waiting)
 	retriedEvents   = eventsFor("an operator retries a task that is", task.Succeeded, task.Failed, task.Cancelled)
 )
@@ -84,7 +85,13 @@ func (a *taskAudit) cancel(by author, u *unit) {
 	}
 }
 
-func (a *taskAudit) giveUp(by author, u *unit) {
+func (a *taskAudit) giveUp(by author, u *unit, t *rules.Task) {
+	harmed := a.everDamaged[blobKey(t, t.Data)] || a.everDamaged[blobKey(t, t.Checkpoint)]
+	if by.accept != nil && harmed && codeOf(t.Error.View()) == task.FailurePayloadMissing {
+		a.count(payloadMissing)
+		u.end(by, task.Failed, task.FailurePayloadMissing)
+		return
+	}
 	if by.accept == nil || u.program.Version != missingVersion {
 		a.failf("uncalled for: %s failed %s without an attempt", by.name, u.name)
 	}

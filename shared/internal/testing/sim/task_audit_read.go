@@ -14,6 +14,8 @@ import (
 // pageLimit is small, so that lists take several pages.
 const pageLimit = 25
 
+var damageNamed = newEvent("a client's read of a task names a damaged payload")
+
 // readAll follows a list to its end.
 func readAll[T any](read func(tasks.Paging) (request.Page[T], error)) (items []T, err error) {
 	for paging := (tasks.Paging{Limit: pageLimit}); ; {
@@ -34,6 +36,8 @@ func (a *taskAudit) inspect(f *family) {
 		!reflect.DeepEqual(view.FanOut, u.fanOut.status()) {
 		a.failf("wrong reply: %s is %s (%s), and reads as %.400v, %v", u.name, u.state, u.failure, view, err)
 	}
+
+	a.checkDamagedView(f, view)
 
 	history, err := readAll(func(paging tasks.Paging) (request.Page[task.Attempt], error) {
 		return a.reader.Tasks.Attempts(ctx, tasks.Scope{}, f.id, paging)
@@ -56,6 +60,29 @@ func (a *taskAudit) inspect(f *family) {
 	}
 }
 
+// checkDamagedView reads a task again where blobs are damaged. Each payload must be the same, or be left out and named.
+func (a *taskAudit) checkDamagedView(f *family, want task.Task) {
+	if !a.hadDamage(f.folder) {
+		return
+	}
+	got, err := a.damagedReader.Tasks.Get(context.Background(), tasks.Scope{}, f.id, 0)
+	if err != nil || got.State != want.State || !sameOrMissing(got.Data, want.Data, got.MissingPayloads, "data") ||
+		!sameOrMissing(got.Checkpoint, want.Checkpoint, got.MissingPayloads, "checkpoint") ||
+		!sameOrMissing(got.Result, want.Result, got.MissingPayloads, "result") {
+		a.failf("damage unnoticed: %s reads as %.400v, %v", f.task.name, got, err)
+	}
+	if got.MissingPayloads != nil {
+		a.count(damageNamed)
+	}
+}
+
+func sameOrMissing(got, want []byte, missing []string, field string) bool {
+	if slices.Contains(missing, field) {
+		return got == nil
+	}
+	return bytes.Equal(got, want)
+}
+
 // checkMembers checks the whole list of a fan-out that has joined.
 func (a *taskAudit) checkMembers(u *unit, f *fanOut, members []task.Member) {
 	if len(members) != len(f.items) {
@@ -67,8 +94,11 @@ func (a *taskAudit) checkMembers(u *unit, f *fanOut, members []task.Member) {
 		if want == nil {
 			want = &unit{state: task.Cancelled, failure: task.FailureCancelled}
 		}
+		if !a.hadDamage(u.family.folder + f.id) {
+			got.MissingPayloads = nil // Nothing excuses a missing item.
+		}
 		if got.Index != i || got.Ordinal != f.base+uint64(i) || got.State != want.state || codeOf(got.Error) != want.failure ||
-			!bytes.Equal(got.Data, f.items[i]) || !bytes.Equal(got.Result, want.result) {
+			!sameOrMissing(got.Data, f.items[i], got.MissingPayloads, "data") || !bytes.Equal(got.Result, want.result) {
 			a.failf("wrong members: %s[%d] is %s (%s), and is listed as %.200v", u.name, i, want.state, want.failure, got)
 		}
 	}

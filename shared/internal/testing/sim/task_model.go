@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/errand/errand/shared/internal/tasks/rules"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -31,6 +32,8 @@ type unit struct {
 
 	data, checkpoint, result json.RawMessage
 	attempts                 []*attempt
+	// stored is the record as last written.
+	stored *rules.Task
 
 	// family is the task itself or, for a member, its parent.
 	family *family

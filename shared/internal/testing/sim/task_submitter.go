@@ -18,8 +18,12 @@ var (
 	keyConflict    = newEvent("an idempotency key is refused for another request")
 	submittedLater = newEvent("a task is submitted with run_at")
 	submittedBatch = newEvent("tasks are submitted as a batch")
+	uploadRefused  = newEvent("a submission is refused for a damaged page")
 	pagesUploaded  = newEvent("items are uploaded in pages")
 )
+
+// uploadBlobs is the folder of uploaded pages.
+const uploadBlobs = "uploads/"
 
 // submission is one request for a task. Only those that compete for an
 // idempotency key share a tenant, so a tenant has one task at a time.
@@ -155,6 +159,8 @@ func (a taskClient) checkSubmitted(s *submission, in *intent, reply tasks.Submit
 		if !slices.ContainsFunc(a.audit.families, func(f *family) bool { return f.request.tenant == s.tenant && f.request != s }) {
 			a.failf("wrong reply: the key of %s is refused, and no other request has used it", s.tenant)
 		}
+	case isRefusal(reply.Err) && s.plan != nil && a.hadDamage(uploadBlobs):
+		a.count(uploadRefused)
 	case isRefusal(reply.Err):
 		a.failf("wrong reply: the submission of %s is refused: %v", s.tenant, reply.Err)
 	case reply.Err != nil:
