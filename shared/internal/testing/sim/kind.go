@@ -87,9 +87,10 @@ type intent struct {
 	accept  *task.DispatchRequest
 	claimed *task.Claim
 	// under is set for a call under a lease, and is the intent that claimed it.
-	// The call records outcome, or else is a heartbeat, which may carry checkpoint.
+	// The call records outcome, or stores steps, or else is a heartbeat, which may carry checkpoint.
 	under      *intent
 	outcome    *task.Outcome
+	steps      []task.StepEntry
 	checkpoint json.RawMessage
 }
 

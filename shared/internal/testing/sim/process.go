@@ -149,5 +149,27 @@ func (p *workerProcess) LeaseMembers(
 	return page, err
 }
 
+func (p *workerProcess) StoreSteps(ctx context.Context, lease tasks.Lease, entries []task.StepEntry) (stored []task.Step, err error) {
+	err = p.inActor(ctx, "store steps", func(a *actor) error {
+		return p.call(a, "store steps", &intent{under: p.claims[lease.String()], steps: entries}, func() (err error) {
+			stored, err = a.Tasks.StoreSteps(ctx, lease, entries)
+			return err
+		})
+	})
+	return stored, err
+}
+
+func (p *workerProcess) LeaseSteps(
+	ctx context.Context, lease tasks.Lease, id string, paging tasks.Paging,
+) (page request.Page[task.Step], err error) {
+	err = p.inActor(ctx, "read steps", func(a *actor) error {
+		return p.call(a, "read the steps", &intent{}, func() (err error) {
+			page, err = a.Tasks.LeaseSteps(ctx, lease, id, paging)
+			return err
+		})
+	})
+	return page, err
+}
+
 // Watch reports nothing, since only other processes cancel a worker's tasks.
 func (*workerProcess) Watch(tasks.Lease) (<-chan struct{}, func()) { return nil, func() {} }
