@@ -24,7 +24,10 @@ func (s *server) pipelineRoutes() []route {
 			method: http.MethodPost, path: one + "/batches", allow: writers,
 			query: []string{"late"}, body: true, idempotent: true, handle: s.ingestBatch,
 		},
-		{method: http.MethodGet, path: one + "/output", allow: readers, query: []string{"limit", "cursor", "wait"}, handle: s.readOutput},
+		{
+			method: http.MethodGet, path: one + "/output", allow: readers,
+			query: []string{"limit", "cursor", "wait", "order"}, handle: s.readOutput,
+		},
 		{method: http.MethodGet, path: one + "/state", allow: readers, query: []string{"key"}, handle: s.readKeyState},
 		{method: http.MethodPost, path: one + "/resume", allow: writers, body: true, handle: operation(request.Resolve, s.Pipelines.Resume)},
 		{method: http.MethodPost, path: one + "/skip", allow: writers, body: true, handle: operation(request.Resolve, s.Pipelines.Skip)},
@@ -93,6 +96,15 @@ func (s *server) readOutput(c *call) (reply, error) {
 	wait, err := c.wait()
 	if err != nil {
 		return reply{}, err
+	}
+	switch order := c.query.Get("order"); {
+	case order == "newest" && c.query.Has("wait"):
+		return reply{}, task.ErrInvalidInput.Problemf("wait is for rows to come, so it does not go with order=newest")
+	case order == "newest":
+		page, err := s.Pipelines.NewestOutput(c.ctx, c.pipelineScope(), c.id, paging.Cursor, paging.Limit)
+		return reply{http.StatusOK, &page}, err
+	case order != "oldest" && c.query.Has("order"):
+		return reply{}, task.ErrInvalidInput.Problemf("order must be oldest or newest, not %q", order)
 	}
 	query := pipelines.OutputQuery{Cursor: paging.Cursor, Limit: paging.Limit, Wait: wait}
 	page, err := s.Pipelines.Output(c.ctx, c.pipelineScope(), c.id, query)

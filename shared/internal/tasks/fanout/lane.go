@@ -25,7 +25,9 @@ type Lane struct {
 	// Slots holds the indexes of the members that are queued or running.
 	Slots []int `json:"slots,omitempty"`
 	Counts
-	Stopped bool `json:"stopped,omitzero"`
+	// Repaired counts those of Succeeded that ran in a retry which keeps earlier successes.
+	Repaired int  `json:"repaired,omitzero"`
+	Stopped  bool `json:"stopped,omitzero"`
 	// First is, in a race, the lane's first member to end.
 	First       *int           `json:"first,omitzero"`
 	FirstFailed bool           `json:"first_failed,omitzero"`
@@ -83,7 +85,9 @@ func (l *Lane) Free(index int, state task.State) bool {
 	l.Slots = slices.Delete(l.Slots, slot, slot+1)
 	switch state {
 	case task.Succeeded:
-		l.Succeeded++
+		if l.Succeeded++; l.Plan.KeepsSuccesses() {
+			l.Repaired++
+		}
 	case task.Failed:
 		l.Failed++
 	default:

@@ -21,6 +21,8 @@ type Plan struct {
 	// Generation counts the operator's retries. A success from generation Floor or later is kept, and does not run again.
 	Generation int `json:"gen,omitzero"`
 	Floor      int `json:"floor,omitzero"`
+	// Kept is the number of successes that the latest retry keeps.
+	Kept int `json:"kept,omitzero"`
 	// Fresh is the generation of the latest fresh retry. It is part of the members' effect keys.
 	Fresh int `json:"fresh,omitzero"`
 	// Base is the ordinal of member 0.
@@ -58,14 +60,14 @@ func (p *Plan) limitsFailures() bool { return p.Mode == task.All && p.MaxFailure
 func (p *Plan) KeepsSuccesses() bool { return p.Generation > p.Floor }
 
 // Retried returns the plan for an operator's retry, as part of the given run.
-func (p *Plan) Retried(runID string, fresh bool) *Plan {
-	next := *p
-	next.RunID, next.Generation = runID, p.Generation+1
+func (f *Progress) Retried(runID string, fresh bool) *Plan {
+	next := f.Plan
+	next.RunID, next.Generation, next.Kept = runID, next.Generation+1, f.Succeeded
 	if fresh {
 		next.Fresh = next.Generation
 	}
-	if fresh || p.Mode == task.Race {
-		next.Floor = next.Generation
+	if fresh || next.Mode == task.Race {
+		next.Floor, next.Kept = next.Generation, 0
 	}
 	return &next
 }

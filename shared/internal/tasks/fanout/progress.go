@@ -19,6 +19,8 @@ type Progress struct {
 	// Finished has a bit for each lane that is included in Counts.
 	Finished []byte `json:"finished"`
 	Counts
+	// Repaired is the sum of Lane.Repaired over those lanes.
+	Repaired int `json:"repaired,omitzero"`
 	// Failures holds each lane's failures so far. It is kept only while they can change the verdict.
 	Failures map[int]int `json:"failures,omitempty"`
 	// Verdict is the state in which the fan-out will end. It is empty until that is known.
@@ -115,6 +117,7 @@ func (f *Progress) merge(lane *Lane) (changed bool) {
 	if lane.Finished() {
 		f.Finished[lane.Number/8] |= 1 << (lane.Number % 8)
 		f.Succeeded, f.Failed, f.Cancelled = f.Succeeded+lane.Succeeded, f.Failed+lane.Failed, f.Cancelled+lane.Cancelled
+		f.Repaired += lane.Repaired
 		changed = true
 	}
 	return changed
@@ -140,10 +143,14 @@ func (f *Progress) Status(lanes ...*Lane) *task.FanOutStatus {
 	if f.Joined {
 		s.State = f.Verdict
 	}
+	repaired := f.Repaired
 	for _, lane := range lanes {
+		repaired += lane.Repaired
 		s.Succeeded, s.Failed, s.Cancelled = s.Succeeded+lane.Succeeded, s.Failed+lane.Failed, s.Cancelled+lane.Cancelled
 		s.Active += len(lane.Slots)
 	}
+	// After a retry a lane counts a kept success only when it gets to it, though the member has succeeded all along.
+	s.Succeeded = max(s.Succeeded, f.Plan.Kept+repaired)
 	s.Pending = s.Total - s.Succeeded - s.Failed - s.Cancelled - s.Active
 	return s
 }

@@ -72,7 +72,7 @@ func (t *Task) Retry(m record.Moment, r Retry) (record.Change, error) {
 	var plan *fanout.Plan // The fan-out that runs again, if one does.
 	step := r.Steps.FindPending(func(s *steps.Step) bool { return s.Kind == task.StepFanOut })
 	if step != nil || !t.HasHandler() || (!r.Fresh && t.OutcomeFanOut().Incomplete()) {
-		if plan = t.FanOut.Plan.Retried(r.NewRunID, r.Fresh); step == nil {
+		if plan = t.FanOut.Retried(r.NewRunID, r.Fresh); step == nil {
 			plan.Base = 0
 		}
 	}

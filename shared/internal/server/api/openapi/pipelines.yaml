@@ -104,6 +104,10 @@ paths:
           description: A next_cursor, or end for only the rows to come. Absent means the oldest row that is kept.
           schema: { type: string }
         - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 1000 } }
+        - name: order
+          in: query
+          description: newest reads backwards, from the cursor or else from the end, and takes no wait.
+          schema: { type: string, enum: [oldest, newest], default: oldest }
         - $ref: "#/components/parameters/Wait"
       responses:
         "200":
@@ -115,7 +119,7 @@ paths:
                 required: [items, next_cursor]
                 properties:
                   items: { type: array, items: { $ref: "#/components/schemas/Row" } }
-                  next_cursor: { type: string, description: "Never null, so that a reader can follow." }
+                  next_cursor: { type: [string, "null"], description: "Null only at the end of order=newest, so that a reader can follow." }
         "404": { $ref: "#/components/responses/NotFound" }
         "410": { $ref: "#/components/responses/CursorExpired" }
         default: { $ref: "#/components/responses/Problem" }
