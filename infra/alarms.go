@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"slices"
 	"time"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -39,7 +40,11 @@ func (e *Errand) addMonitoring(api awslambda.Function) {
 	for _, a := range e.serviceAlarms(api) {
 		alarms = append(alarms, e.newAlarm(e.scope, a))
 	}
-	for _, q := range e.queues {
+	queues := slices.Clone(e.queues)
+	if e.builtIn != nil {
+		queues = append(queues, e.builtIn)
+	}
+	for _, q := range queues {
 		alarms = append(alarms, e.newAlarm(q.scope, alarm{
 			id:          "DeadLetters",
 			description: "Workers keep failing to take messages of the queue " + q.Name + ". No task is lost.",

@@ -24,6 +24,7 @@ const (
 	envTracePercent = "ERRAND_TRACE_PERCENT"
 	envMoreQueues   = "ERRAND_MORE_QUEUES"
 	envMorePrefix   = "ERRAND_MORE_QUEUES_PREFIX"
+	envBuiltIn      = "ERRAND_BUILT_IN_SQS"
 )
 
 const maxEnvironmentBytes = 4096
@@ -88,6 +89,9 @@ func (env *environment) variables(name nameFunc, queues *string) map[string]*str
 	}
 	if e.props.Format > 1 {
 		variables[envFormat] = jsii.String(strconv.Itoa(e.props.Format))
+	}
+	if e.builtIn != nil {
+		variables[envBuiltIn] = name(e.builtIn.messages.QueueName(), maxQueueNameBytes)
 	}
 	if e.more != nil {
 		variables[envMoreQueues] = name(jsii.String(*e.more.bucket+"/"+*e.more.key), maxDocumentBytes)

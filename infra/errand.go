@@ -1,5 +1,5 @@
 // Package infra is the AWS CDK construct that deploys Errand: an HTTP API, a
-// table, a bucket, queues, the api and sweeper functions, and alarms.
+// table, a bucket, queues, Errand's own functions, and alarms.
 //
 // It compiles the functions with the go command at synth, so it needs no Docker.
 // Like the rest of the CDK, it panics on wrong props; the message names the prop.
@@ -38,6 +38,8 @@ type Errand struct {
 	stack  awscdk.Stack
 	props  Props
 	queues []*queue
+	// builtIn is nil at format 1.
+	builtIn *queue
 	// more is nil if every queue fits the environment.
 	more *moreQueues
 	// workerConcurrency is the sum of MaxConcurrency over the Lambda workers.
@@ -62,10 +64,12 @@ func New(scope constructs.Construct, id string, props Props) *Errand {
 	}
 	e.Table, e.Bucket = e.newTable(), e.newBucket()
 	e.addQueues()
+	e.addBuiltInQueue()
 	source, err := errandSource()
 	must("New", err)
 	api := e.addAPI(source)
 	e.addSweeper(source)
+	e.addBuiltInWorker(source)
 	e.addMonitoring(api)
 
 	awscdk.NewCfnOutput(stack, jsii.String(outputURL), &awscdk.CfnOutputProps{Value: e.API.ApiEndpoint()})

@@ -38,6 +38,9 @@ func (e *Errand) grantTasks(role awsiam.IRole) {
 	// Without this, S3 reports a missing object as access denied.
 	allow(role, []*string{e.Bucket.BucketArn()}, "s3:ListBucket")
 	allow(role, e.queueARNs(), "sqs:SendMessage")
+	if e.builtIn != nil {
+		allow(role, []*string{e.builtIn.messages.QueueArn()}, "sqs:SendMessage")
+	}
 	if e.more != nil {
 		e.more.grantDocument(role)
 	}

@@ -79,11 +79,11 @@ func TestTwoHundredQueuesFitTheLimitsOfCloudFormationIAMAndLambda(t *testing.T) 
 			}
 			tp.Resources[id].expect(t, map[string]string{"PolicyDocument": `/*.errand"`})
 		}
-		if len(tp.ids("AWS::Lambda::EventSourceMapping")) > 0 {
+		if path != root.path && len(tp.ids("AWS::Lambda::EventSourceMapping")) > 0 {
 			withWorker = path
 		}
 	}
-	if sqsQueues != 400 {
+	if sqsQueues != 402 { // Two are for the built-in queue.
 		t.Errorf("there are %d SQS queues", sqsQueues)
 	}
 

@@ -43,6 +43,7 @@ func TestAStackWithEveryPropSet(t *testing.T) {
 	tp := synthesise(t, stack)
 
 	t.Run("passes each one on", func(t *testing.T) { passesPropsOn(t, tp) })
+	t.Run("feeds the built-in function from a queue of its own", func(t *testing.T) { servesBuiltInQueue(t, tp) })
 	t.Run("lets a container serve its queue and no other", func(t *testing.T) { grantsContainer(t, tp) })
 	t.Run("has findings only for the user's own mistakes", func(t *testing.T) {
 		if got := findings(stack); len(got) != 2 || !strings.Contains(got[0], "The workers may take all 7") ||
@@ -61,7 +62,7 @@ func passesPropsOn(t *testing.T, tp template) {
 		"MemorySize": "2048", "Timeout": "120", "TracingConfig": "", "VpcConfig": "NetworkPrivateSubnet", "Environment": `"COLOUR":"green"`,
 	})
 	tp.find(t, policyType, defaultQueueID).expect(t, map[string]string{"PolicyDocument": "ec2:DescribeSubnets"})
-	tp.find(t, "AWS::Lambda::EventSourceMapping", "").expect(t, map[string]string{"BatchSize": "3", "ScalingConfig": ":7}"})
+	tp.find(t, "AWS::Lambda::EventSourceMapping", defaultQueueID).expect(t, map[string]string{"BatchSize": "3", "ScalingConfig": ":7}"})
 	tp.find(t, queueType, "ErrandQueuedefault37A8EEMessages3D7EFAEB").expect(t, map[string]string{"VisibilityTimeout": "150"})
 	tp.find(t, "AWS::ApiGatewayV2::Stage", "").expect(t, map[string]string{"DefaultRouteSettings": `:70,"ThrottlingRateLimit":50}`})
 	tp.find(t, "AWS::Logs::LogGroup", "ErrandAccessLogs").expect(t, map[string]string{"RetentionInDays": "7"})
@@ -75,6 +76,17 @@ func passesPropsOn(t *testing.T, tp template) {
 	tp.find(t, "AWS::S3::Bucket", "").expect(t, map[string]string{"BucketName": "kept-bucket"})
 	if ids := tp.ids("AWS::CloudWatch::Dashboard"); len(ids) > 0 {
 		t.Errorf("NoDashboard left %q", ids)
+	}
+}
+
+func servesBuiltInQueue(t *testing.T, tp template) {
+	tp.find(t, "AWS::Lambda::EventSourceMapping", "ErrandBuiltIn").expect(t, map[string]string{
+		"EventSourceArn": "ErrandBuiltInQueueMessages", "FunctionResponseTypes": "ReportBatchItemFailures", "ScalingConfig": ":2}",
+	})
+	tp.find(t, functionType, "ErrandBuiltIn").expect(t, map[string]string{"RecursiveLoop": "Allow", "Timeout": "310"})
+	for _, sender := range []string{"ErrandApi", "ErrandSweeper", "ErrandBuiltIn", defaultQueueID} {
+		tp.find(t, functionType, sender).expect(t, map[string]string{"Environment": "ErrandBuiltInQueueMessages"})
+		tp.find(t, policyType, sender).expect(t, map[string]string{"PolicyDocument": "ErrandBuiltInQueueMessages"})
 	}
 }
 

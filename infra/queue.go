@@ -50,7 +50,11 @@ func (e *Errand) firstQueues() []*queue { return e.queues[:countFirstQueues(e.pr
 
 // newQueue makes the two SQS queues of a queue. Without sqsName, CloudFormation names them.
 func newQueue(parent constructs.Construct, settings Queue, sqsName string) *queue {
-	q := &queue{Queue: settings, scope: constructs.NewConstruct(parent, jsii.String("Queue"+shortName(settings.Name)))}
+	return newQueueIn(constructs.NewConstruct(parent, jsii.String("Queue"+shortName(settings.Name))), settings, sqsName)
+}
+
+func newQueueIn(scope constructs.Construct, settings Queue, sqsName string) *queue {
+	q := &queue{Queue: settings, scope: scope}
 	props := awssqs.QueueProps{
 		Encryption:      awssqs.QueueEncryption_SQS_MANAGED,
 		EnforceSSL:      jsii.Bool(true),

@@ -10,7 +10,6 @@ import (
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/store/aws"
 	"github.com/errand/errand/shared/internal/store/aws/tracing"
-	"github.com/errand/errand/shared/internal/store/port"
 )
 
 func (w *Worker) awsFeed(ctx context.Context) (*executor.Direct, error) {
@@ -28,24 +27,7 @@ func (w *Worker) serveLambda() error {
 		return err
 	}
 	lambda.Start(func(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
-		return handleEvent(ctx, feed, event), nil
+		return aws.HandleBatch(ctx, feed, event), nil
 	})
 	return nil
-}
-
-// handleEvent runs a batch of messages. Its reply lists those that SQS must deliver again, and Lambda deletes the rest.
-func handleEvent(ctx context.Context, feed *executor.Direct, event events.SQSEvent) events.SQSEventResponse {
-	deliveries := make([]port.Delivery, len(event.Records))
-	for i, record := range event.Records {
-		deliveries[i] = port.Delivery{Body: []byte(record.Body), Trace: record.Attributes["AWSTraceHeader"], Receipt: record.MessageId}
-	}
-	reply := events.SQSEventResponse{BatchItemFailures: []events.SQSBatchItemFailure{}}
-	for _, id := range feed.Handle(ctx, deliveries) {
-		reply.BatchItemFailures = append(reply.BatchItemFailures, events.SQSBatchItemFailure{ItemIdentifier: id})
-	}
-	if feed.HasAbandoned() {
-		// A panic makes Lambda replace the process. The batch comes back, and the messages that are done are dropped then.
-		panic("a handler ignores the end of its context, so the process exits to keep it from running on in the next invocation")
-	}
-	return reply
 }

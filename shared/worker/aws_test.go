@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 
 	"github.com/errand/errand/shared/internal/app"
+	"github.com/errand/errand/shared/internal/store/aws"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
 	"github.com/errand/errand/shared/internal/tasks"
@@ -45,6 +46,6 @@ func TestAnInvocationThatAbandonsAHandlerEndsTheProcess(t *testing.T) {
 				t.Error("the invocation returned, so Lambda would freeze the handler and thaw it in the next one")
 			}
 		}()
-		handleEvent(ctx, feed, events.SQSEvent{Records: []events.SQSMessage{{Body: string(batch[0].Body)}}})
+		aws.HandleBatch(ctx, feed, events.SQSEvent{Records: []events.SQSMessage{{Body: string(batch[0].Body)}}})
 	})
 }

@@ -61,6 +61,11 @@ func Start(config Config) (*Host, error) {
 			return nil, err
 		}
 	}
+	builtIn, err := config.App.BuiltInFeed()
+	if err != nil {
+		return nil, err
+	}
+	feeds = append(feeds, builtIn)
 	listener, err := net.Listen("tcp", config.Addr)
 	if err != nil {
 		return nil, err

@@ -31,6 +31,8 @@ const (
 	// environment. Each SQS name in it lacks the prefix envMorePrefix, which is known only at deployment.
 	envMoreQueues = "ERRAND_MORE_QUEUES"
 	envMorePrefix = "ERRAND_MORE_QUEUES_PREFIX"
+	// envBuiltIn is the SQS name of the built-in queue.
+	envBuiltIn = "ERRAND_BUILT_IN_SQS"
 )
 
 // queueSetting describes one queue in ERRAND_QUEUES. Fields that a newer release adds are ignored.
@@ -67,6 +69,9 @@ func FromEnv(ctx context.Context) (durable.Config, error) {
 			return config, err
 		}
 	}
+	if name := os.Getenv(envBuiltIn); name != "" {
+		resources.Queues[durable.BuiltInQueue] = queueURL(name)
+	}
 	config.Retention, config.Format = time.Duration(seconds)*time.Second, format
 	config.Ports, config.Tracer = Open(base, resources), Sampler{Percent: percent}
 	return config, nil
@@ -98,13 +103,17 @@ func addQueues(settings map[string]durable.Queue, urls map[string]string, source
 		if queue.SQS == "" {
 			return fmt.Errorf(`%s: the queue %q has no "sqs" name`, source, name)
 		}
-		urls[name] = strings.TrimSuffix(os.Getenv(envSQSPrefix), "/") + "/" + prefix + queue.SQS
+		urls[name] = queueURL(prefix + queue.SQS)
 		settings[name] = durable.Queue{
 			HeartbeatWindow:   time.Duration(queue.WindowMS) * time.Millisecond,
 			MaxAttemptTimeout: time.Duration(queue.MaxTimeoutMS) * time.Millisecond,
 		}
 	}
 	return nil
+}
+
+func queueURL(sqsName string) string {
+	return strings.TrimSuffix(os.Getenv(envSQSPrefix), "/") + "/" + sqsName
 }
 
 // NewLog writes JSON lines to standard error. Lambda filters them by level only if they have a "timestamp".

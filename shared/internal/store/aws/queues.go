@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
 )
 
@@ -80,10 +81,11 @@ func (q *queues) Delete(ctx context.Context, queue, receipt string) error {
 }
 
 func (q *queues) Depths(ctx context.Context) ([]port.Depth, error) {
-	depths := make([]port.Depth, len(q.urls))
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(q.urls)), func(name string) bool { return name == durable.BuiltInQueue })
+	depths := make([]port.Depth, len(names))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelRequests)
-	for i, name := range slices.Sorted(maps.Keys(q.urls)) {
+	for i, name := range names {
 		group.Go(func() (err error) {
 			depths[i], err = q.depth(ctx, name)
 			return err

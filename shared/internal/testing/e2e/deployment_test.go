@@ -32,9 +32,9 @@ type deployment struct {
 	client *client.Client
 	token  string
 
-	sqs       *sqs.Client
-	queueURL  string
-	batchSize int32
+	sqs                  *sqs.Client
+	queueURL, builtInURL string
+	batchSize            int32
 }
 
 func deploy(t *testing.T) *deployment {
@@ -50,14 +50,25 @@ func deploy(t *testing.T) *deployment {
 		EventSourceArn json.RawMessage
 		BatchSize      int32
 	}
-	for _, feed := range properties[mapping](t, d.template, "AWS::Lambda::EventSourceMapping") {
+	for id, feed := range properties[mapping](t, d.template, "AWS::Lambda::EventSourceMapping") {
 		name := strings.TrimPrefix(d.resolve(feed.EventSourceArn), arn(queueType, ""))
-		d.queueURL = *must(d.sqs.GetQueueUrl(t.Context(), &sqs.GetQueueUrlInput{QueueName: &name})).in(t).QueueUrl
-		d.batchSize = feed.BatchSize
+		url := *must(d.sqs.GetQueueUrl(t.Context(), &sqs.GetQueueUrlInput{QueueName: &name})).in(t).QueueUrl
+		if strings.Contains(id, "BuiltIn") {
+			d.builtInURL = url
+		} else {
+			d.queueURL, d.batchSize = url, feed.BatchSize
+		}
 	}
 	d.token = must(bootstrap.Token(t.Context(), d.name)).in(t).Secret
 	d.client = d.clientWith(d.token)
 	return d
+}
+
+// builtIn returns a view of the deployment whose worker and queue are the built-in ones.
+func (d *deployment) builtIn() *deployment {
+	view := *d
+	view.worker, view.queueURL = d.newFunction("BuiltIn", d.daemon.address), d.builtInURL
+	return &view
 }
 
 func (d *deployment) clientWith(token string) *client.Client {
