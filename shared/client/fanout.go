@@ -140,14 +140,14 @@ type MemberOptions struct {
 	State task.State
 	// Lease lets the worker that holds the task's lease read its members.
 	Lease string
+	// Step, if set, names the step whose fan-out to read, in place of the task's latest.
+	Step string
 }
 
 // Members yields the members of a task's latest fan-out, in order.
 func (c *Client) Members(ctx context.Context, id string, options MemberOptions) iter.Seq2[task.Member, error] {
-	list := get("/members", url.Values{"limit": {membersPerPage}}).under("task", id)
+	list := get("/members", url.Values{"limit": {membersPerPage}}).under("task", id).withLease(options.Lease)
 	setQuery(list.query, "state", string(options.State))
-	if options.Lease != "" {
-		list.header = http.Header{"Errand-Lease": {options.Lease}}
-	}
+	setQuery(list.query, "step", options.Step)
 	return each[task.Member](ctx, c, list)
 }

@@ -42,6 +42,8 @@ func (c *Client) Heartbeat(ctx context.Context, lease string, checkpoint json.Ra
 // and the items of a large fan-out are uploaded in pages. Repeating it is safe.
 func (c *Client) Settle(ctx context.Context, lease string, outcome task.Outcome) error {
 	var items itemSeq
+	entries := outcome.Store
+	outcome.Store = withoutStepItems(entries)
 	if outcome.FanOut != nil {
 		items = itemsOf(outcome.FanOut.Items)
 		outcome.FanOut = new(withoutItems(*outcome.FanOut, len(outcome.FanOut.Items) > 0))
@@ -53,6 +55,9 @@ func (c *Client) Settle(ctx context.Context, lease string, outcome task.Outcome)
 		if err := c.attachItems(ctx, outcome.FanOut, items, "/outcome/fan_out"); err != nil {
 			return err
 		}
+	}
+	if err := c.attachStepItems(ctx, outcome.Store, entries, "/outcome/store"); err != nil {
+		return err
 	}
 	_, _, err := fetch[struct{}](ctx, c, post("/v1/work/settle", request.SettleBody{Lease: lease, Outcome: outcome}), nil)
 	return err

@@ -13,7 +13,7 @@ import (
 // FanOutOptions configures a fan-out. The zero value runs up to 1,000 members at
 // once on the task's own queue, and fails with the first member that fails.
 type FanOutOptions struct {
-	// Checkpoint is saved in the same write as the fan-out. Nil keeps the last one.
+	// Checkpoint is saved in the same write as the fan-out. Nil keeps the last one. A fan-out that is a step takes none.
 	Checkpoint any
 	// Queue defaults to the task's.
 	Queue string
@@ -31,7 +31,21 @@ type FanOutOptions struct {
 // items. When the fan-out has ended, successfully or not, the handler is called again with
 // Job.FanOut set and all its attempts. A task has one fan-out at a time, and a member has none.
 func FanOut[T any](program task.Program, items []T, options FanOutOptions) error {
-	outcome := task.Outcome{Kind: task.OutcomeFanOut, FanOut: &task.FanOut{
+	fanOut, err := newFanOut(program, items, options)
+	if err != nil {
+		return Permanent(err)
+	}
+	outcome := task.Outcome{Kind: task.OutcomeFanOut, FanOut: fanOut}
+	if options.Checkpoint != nil {
+		if outcome.Checkpoint, err = encode(options.Checkpoint); err != nil {
+			return Permanent(fmt.Errorf("the checkpoint cannot be written as JSON: %w", err))
+		}
+	}
+	return &steeringError{name: "FanOut", outcome: outcome}
+}
+
+func newFanOut[T any](program task.Program, items []T, options FanOutOptions) (_ *task.FanOut, err error) {
+	fanOut := &task.FanOut{
 		Program:          program,
 		Items:            make([]json.RawMessage, len(items)),
 		Queue:            options.Queue,
@@ -40,19 +54,13 @@ func FanOut[T any](program task.Program, items []T, options FanOutOptions) error
 		MaxConcurrency:   options.MaxConcurrency,
 		Mode:             options.Mode,
 		MaxFailures:      options.MaxFailures,
-	}}
-	var err error
+	}
 	for i, item := range items {
-		if outcome.FanOut.Items[i], err = encode(item); err != nil {
-			return Permanent(fmt.Errorf("item %d cannot be written as JSON: %w", i, err))
+		if fanOut.Items[i], err = encode(item); err != nil {
+			return nil, fmt.Errorf("item %d cannot be written as JSON: %w", i, err)
 		}
 	}
-	if options.Checkpoint != nil {
-		if outcome.Checkpoint, err = encode(options.Checkpoint); err != nil {
-			return Permanent(fmt.Errorf("the checkpoint cannot be written as JSON: %w", err))
-		}
-	}
-	return &steeringError{name: "FanOut", outcome: outcome}
+	return fanOut, nil
 }
 
 // Member is the state and the result of one item of a fan-out.
@@ -73,16 +81,21 @@ func Members[Out, In any](ctx context.Context, job *Job[In]) iter.Seq2[Member[Ou
 		if job.FanOut == nil {
 			return
 		}
-		for raw, err := range job.attempt.Line.Members(ctx) {
-			member := Member[Out]{Member: raw}
-			if err == nil && raw.State == task.Succeeded {
-				if err = decode(raw.Result, &member.Value); err != nil {
-					err = Permanent(fmt.Errorf("the result of member %d does not fit: %w", raw.Index, err))
-				}
+		yieldMembers(job.attempt.Line.Members(ctx, ""), yield)
+	}
+}
+
+// yieldMembers passes members on with their results decoded.
+func yieldMembers[Out any](members iter.Seq2[task.Member, error], yield func(Member[Out], error) bool) {
+	for raw, err := range members {
+		member := Member[Out]{Member: raw}
+		if err == nil && raw.State == task.Succeeded {
+			if err = decode(raw.Result, &member.Value); err != nil {
+				err = Permanent(fmt.Errorf("the result of member %d does not fit: %w", raw.Index, err))
 			}
-			if !yield(member, err) || err != nil {
-				return
-			}
+		}
+		if !yield(member, err) || err != nil {
+			return
 		}
 	}
 }

@@ -38,6 +38,7 @@ func WithBackoff(first, most time.Duration) HandleOption {
 // the error of [Permanent], [Final], [RetryAfter], [Snooze], [FanOut] or [Continue].
 // It may be wrapped. Two of them that conflict, as in errors.Join, fail the task.
 // The context ends with a cancel, the attempt's timeout, a lost lease or a stop.
+// A handler can divide its work into steps, and wait between them: see [Step].
 //
 // Handle panics if the program is not valid, or has a handler already.
 func Handle[In, Out any](w *Worker, id, version string, handler func(context.Context, *Job[In]) (Out, error), options ...HandleOption) {
@@ -71,14 +72,17 @@ func adapt[In, Out any](handler func(context.Context, *Job[In]) (Out, error), op
 		if err := decode(a.Claim.Data, &job.Data); err != nil {
 			return executor.PermanentFailure(fmt.Errorf("the data does not fit the handler of %s: %w", job.Program, err))
 		}
-		value, err := handler(ctx, job)
-		if err != nil {
-			return outcomeOf(err)
-		}
-		result, err := encode(value)
-		if err != nil {
-			return executor.PermanentFailure(fmt.Errorf("the result cannot be written as JSON: %w", err))
-		}
-		return task.Outcome{Kind: task.OutcomeSucceeded, Result: result}
+		job.flow = newWorkflow(ctx, a, h.retries)
+		return job.flow.run(ctx, func() (json.RawMessage, error) {
+			value, err := handler(ctx, job)
+			if err != nil {
+				return nil, err
+			}
+			result, err := encode(value)
+			if err != nil {
+				return nil, Permanent(fmt.Errorf("the result cannot be written as JSON: %w", err))
+			}
+			return result, nil
+		})
 	}
 }

@@ -50,8 +50,16 @@ func (l httpLine) Settle(ctx context.Context, outcome task.Outcome) error {
 	return l.client.Settle(ctx, l.claim.Lease, outcome)
 }
 
-func (l httpLine) Members(ctx context.Context) iter.Seq2[task.Member, error] {
-	return l.client.Members(ctx, l.claim.Dispatch.WorkflowID, client.MemberOptions{Lease: l.claim.Lease})
+func (l httpLine) Members(ctx context.Context, step string) iter.Seq2[task.Member, error] {
+	return l.client.Members(ctx, l.claim.Dispatch.WorkflowID, client.MemberOptions{Lease: l.claim.Lease, Step: step})
+}
+
+func (l httpLine) StoreSteps(ctx context.Context, entries []task.StepEntry) ([]task.Step, error) {
+	return l.client.StoreSteps(ctx, l.claim.Lease, entries)
+}
+
+func (l httpLine) Steps(ctx context.Context, cursor string) iter.Seq2[task.Step, error] {
+	return l.client.Steps(ctx, l.claim.Dispatch.WorkflowID, client.StepOptions{Lease: l.claim.Lease, Cursor: cursor})
 }
 
 func (httpLine) Watch() (<-chan struct{}, func()) { return nil, func() {} }

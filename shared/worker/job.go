@@ -28,17 +28,20 @@ type Job[T any] struct {
 	RunID string
 	// Ordinal numbers the work within a run: each member has its own, and so has the handler after each fan-out.
 	Ordinal uint64
-	// Attempt counts from 1, and repeats after a snooze.
+	// Attempt counts from 1, repeats after a snooze or a wait, and starts again after each new step.
 	Attempt int
 	Program task.Program
 	// Labels holds the tenant and the rest, under the names task.Label….
 	Labels map[string]string
 	// FanOut is nil until a fan-out of the task has ended, and then describes the latest.
 	FanOut *task.FanOutStatus
+	// Reverses is set if this task is an undo that names the step which it takes back.
+	Reverses *task.Reversed
 	// Log is the worker's logger, with the task, the run and the attempt.
 	Log *slog.Logger
 
 	attempt *executor.Attempt
+	flow    *workflow
 }
 
 func newJob[T any](a *executor.Attempt) *Job[T] {
@@ -47,7 +50,7 @@ func newJob[T any](a *executor.Attempt) *Job[T] {
 		// An older service sends no key. Sharing the empty one would make different payments look like repeats.
 		EffectKey: cmp.Or(a.Claim.EffectKey, fmt.Sprintf("%s.%d", frame.RunID, frame.Ordinal)),
 		TaskID:    frame.WorkflowID, RunID: frame.RunID, Ordinal: frame.Ordinal, Attempt: frame.Attempt,
-		Program: a.Program(), Labels: maps.Clone(frame.Labels), FanOut: a.Claim.FanOut, Log: a.Log, attempt: a,
+		Program: a.Program(), Labels: maps.Clone(frame.Labels), FanOut: a.Claim.FanOut, Reverses: a.Claim.Reverses, Log: a.Log, attempt: a,
 	}
 }
 

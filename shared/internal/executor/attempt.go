@@ -45,6 +45,8 @@ type Attempt struct {
 	// unsaved is the latest checkpoint until the service has stored it.
 	checkpoint, unsaved atomic.Pointer[json.RawMessage]
 	retryDelay          atomic.Pointer[time.Duration]
+	// abandoned is set if the handler still ran when the attempt ended.
+	abandoned bool
 }
 
 // SetRetryDelay replaces the retry policy's delay for this attempt. It applies however the
@@ -77,6 +79,7 @@ func (w *Worker) run(ctx context.Context, a *Attempt) task.OutcomeKind {
 
 	if cause := context.Cause(handlerCtx); errors.Is(cause, task.ErrLeaseLost) {
 		a.Log.InfoContext(ctx, "the attempt was taken away", "cause", cause)
+		a.reportStopped()
 		return task.OutcomeLost
 	}
 	return a.settle(ctx, outcome)
@@ -161,6 +164,7 @@ func (w *Worker) await(ctx context.Context, a *Attempt) task.Outcome {
 		return outcome
 	case <-time.After(patience):
 		a.Log.ErrorContext(ctx, "a handler ignores the end of its context, and is left running")
+		a.abandoned = true
 		w.abandoned.Add(1)
 		go func() {
 			<-done

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"iter"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -106,8 +105,9 @@ func TestAnAttemptThatWaitedForASlotIsNotSpentWhenTheFunctionEnds(t *testing.T) 
 
 // serviceLine stands in for HTTP, which cannot run on synctest's clock.
 type serviceLine struct {
-	service *tasks.Service
-	lease   tasks.Lease
+	executor.Line // nil: these tests use no steps and no members
+	service       *tasks.Service
+	lease         tasks.Lease
 }
 
 func (l serviceLine) Heartbeat(ctx context.Context, checkpoint json.RawMessage) error {
@@ -118,8 +118,6 @@ func (l serviceLine) Settle(ctx context.Context, outcome task.Outcome) error {
 	return l.service.Settle(ctx, l.lease, outcome)
 }
 
-func (serviceLine) Members(context.Context) iter.Seq2[task.Member, error] { return nil }
-
 func (serviceLine) Watch() (<-chan struct{}, func()) { return nil, func() {} }
 
 func (r *rig) claim(ctx context.Context, wait time.Duration) (*task.Claim, executor.Line, error) {
@@ -128,7 +126,7 @@ func (r *rig) claim(ctx context.Context, wait time.Duration) (*task.Claim, execu
 		return nil, nil, err
 	}
 	lease, err := tasks.ParseLease(claim.Lease)
-	return claim, serviceLine{r.service, lease}, err
+	return claim, serviceLine{service: r.service, lease: lease}, err
 }
 
 func TestARemoteWorkerHoldsOneRequestWhenIdleOutlastsAnOutageAndEndsWhenRefused(t *testing.T) {

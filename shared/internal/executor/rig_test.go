@@ -47,7 +47,7 @@ type rig struct {
 
 func inBubble(t *testing.T, queue durable.Queue, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, config: durable.Config{Ports: memory.New(time.Now), AnyQueue: &queue, Parallelism: 1}}
+		r := &rig{t: t, config: durable.Config{Ports: memory.New(time.Now), AnyQueue: &queue, Parallelism: 1, Format: durable.NewestFormat}}
 		b := durable.New(r.config)
 		r.service = tasks.New(b)
 		r.running.Go(func() {

@@ -30,7 +30,7 @@ func (a *Attempt) settle(worker context.Context, outcome task.Outcome) task.Outc
 
 	err := a.record(ctx, outcome)
 	if isRefusal(err) && !errors.Is(err, task.ErrLeaseLost) && !isAccessProblem(err) {
-		outcome = PermanentFailure(fmt.Errorf("the handler's outcome (%s) was refused: %w", outcome.Kind, err))
+		outcome = PermanentFailure(fmt.Errorf("the handler's outcome (%s) was refused: %w", outcome.Kind, nameStep(err, outcome.Store)))
 		err = a.record(ctx, outcome)
 	}
 	// A handler's error may quote a payload, so only the task shows its text.
@@ -44,6 +44,19 @@ func (a *Attempt) settle(worker context.Context, outcome task.Outcome) task.Outc
 		a.Log.DebugContext(ctx, "an attempt ended", "outcome", outcome.Kind)
 	}
 	return outcome.Kind
+}
+
+// reportStopped tells the service that the handler of an attempt that was taken away has returned. Undos and the
+// slots of limits wait for that, or else for the lease to run out. The service refuses the outcome itself.
+func (a *Attempt) reportStopped() {
+	if a.abandoned {
+		return
+	}
+	ctx, cancel := context.WithTimeout(a.calls, stopSettleTimeout)
+	defer cancel()
+	if err := a.Line.Settle(ctx, task.Outcome{Kind: task.OutcomeSnoozed}); err != nil && !isRefusal(err) {
+		a.Log.WarnContext(ctx, "the service was not told that the attempt has stopped", "error", err)
+	}
 }
 
 func (a *Attempt) record(ctx context.Context, outcome task.Outcome) error {
