@@ -47,7 +47,8 @@ type Service struct {
 	// served holds the queues of the workers that were given to New.
 	served map[string]bool
 	// offset is how far the service's clock is ahead of the real one.
-	offset atomic.Int64
+	offset  atomic.Int64
+	crashes crashes
 
 	// mu is held to sweep or to move the clock. No attempt starts meanwhile.
 	mu      sync.Mutex
@@ -82,7 +83,7 @@ func Start(workers ...*worker.Worker) (*Service, error) {
 	config := host.Config{App: parts, Addr: "127.0.0.1:0", Open: true}
 	for _, w := range workers {
 		watched := *(*executor.Worker)(w) // A copy, since parallel tests may share a worker.
-		watched.OnBusy, watched.NeverSlow = s.addRunning, true
+		watched.OnBusy, watched.NeverSlow, watched.WrapLine = s.addRunning, true, s.crashes.wrap
 		config.Workers, s.served[watched.Settings().Queue] = append(config.Workers, &watched), true
 	}
 	var err error

@@ -20,6 +20,7 @@ func Register(w *worker.Worker) {
 	worker.Handle(w, squareProgram.ID, squareProgram.Version, square)
 	worker.Handle(w, "word-count", "1", wordCount)
 	worker.Handle(w, countFileProgram.ID, countFileProgram.Version, countFile)
+	registerOrder(w)
 	w.Process(AccountMonitor())
 }
 

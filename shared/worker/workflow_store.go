@@ -21,8 +21,10 @@ const (
 // enqueue checks an entry and adds it to those that are yet to be sent. The caller holds mu.
 func (w *workflow) enqueue(entry task.StepEntry) error {
 	checked, err := request.CheckSteps([]task.StepEntry{entry})
-	if err != nil {
-		return w.mistake("the step %.200q cannot be stored: %w", entry.Name, err)
+	if problem, refused := errors.AsType[*task.Problem](err); refused {
+		return w.mistake("the step %.200q cannot be stored: %s", entry.Name, problem.Detail)
+	} else if err != nil {
+		return w.haltWith(err)
 	}
 	w.queued = append(w.queued, checked[0])
 	return nil

@@ -65,6 +65,9 @@ func (w *Worker) run(ctx context.Context, a *Attempt) task.OutcomeKind {
 	frame := &a.Claim.Dispatch
 	a.Log = a.Log.With("task_id", frame.WorkflowID, "run_id", frame.RunID, "ordinal", frame.Ordinal, "attempt", frame.Attempt)
 	a.checkpoint.Store(&a.Claim.Checkpoint)
+	if w.WrapLine != nil {
+		a.Line = w.WrapLine(a.Claim, a.Line)
+	}
 	var release context.CancelFunc
 	a.calls, release = withoutStop(ctx)
 	defer release()

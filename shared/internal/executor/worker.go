@@ -36,6 +36,8 @@ type Worker struct {
 	OnBusy func(delta int)
 	// NeverSlow keeps claims at full speed however attempts fail. It suits tests whose clock stands still.
 	NeverSlow bool
+	// WrapLine, if set, returns the Line that an attempt is to use in place of its own.
+	WrapLine func(*task.Claim, Line) Line
 
 	settings  Settings
 	handlers  map[task.Program]Handler
@@ -63,6 +65,14 @@ func (w *Worker) Handle(program task.Program, handler Handler) error {
 	}
 	w.handlers[program] = handler
 	return nil
+}
+
+// Without returns a copy of the worker that has no handler of its own for program.
+func (w *Worker) Without(program task.Program) *Worker {
+	clone := *w
+	clone.handlers, clone.functions = maps.Clone(w.handlers), slices.Clone(w.functions)
+	delete(clone.handlers, program)
+	return &clone
 }
 
 // HandleAny registers the handler of every program that has none of its own.
