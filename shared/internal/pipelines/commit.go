@@ -27,7 +27,11 @@ func (r *Run) commit(ctx context.Context, decide func(*head, record.Moment) reco
 	// collect has emptied the machine, so the machine must not be used again unless this commit succeeds.
 	machine := r.machine
 	r.machine = nil
-	err := r.backend.Each(ctx, len(additions), func(i int) (err error) {
+	hooked, err := r.prepareHooks(ctx, additions, next.At)
+	if err != nil {
+		return err
+	}
+	err = r.backend.Each(ctx, len(additions), func(i int) (err error) {
 		a := &additions[i]
 		a.staged, err = r.stage(ctx, r.head.log(a.log), a.number, a.body)
 		return err
@@ -48,13 +52,14 @@ func (r *Run) commit(ctx context.Context, decide func(*head, record.Moment) reco
 		if progressed {
 			h.Failures, h.Losses, h.Skip = 0, 0, false
 		}
-		return decide(h, r.backend.Moment()).And(record.Change{With: entries}), err
+		return decide(h, r.backend.Moment()).And(record.Change{With: append(entries, hooked.writes()...)}), err
 	})
 	if err != nil {
 		return err
 	}
 	h := c.Value
 	r.backend.Notify(c.Key)
+	r.sendCommitted(ctx, hooked)
 	if r.head, r.skipped = h, false; machine == nil {
 		return nil
 	}

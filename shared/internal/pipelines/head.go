@@ -34,6 +34,7 @@ type head struct {
 
 	// Dispatch has no deadline while the pipeline is idle or halted.
 	record.Dispatch
+	record.Outbox
 	Lease *record.Lease `json:"lease,omitzero"`
 	// NotBefore is the earliest time for the next runner, after a failure.
 	NotBefore record.Time `json:"not_before,omitzero"`
@@ -88,6 +89,9 @@ func (h *head) place() durable.Placement {
 		placement.Class = durable.ClassLease
 	}
 	placement.Lists[port.IndexList] = durable.ListEntry(listName(h.TenantID, h.Namespace), h.CreatedAt.UTC(), h.ID)
+	if h.Halt != nil {
+		placement.Lists[port.IndexAllFailed] = port.Key{Partition: haltedList, Sort: h.ID}
+	}
 	return placement
 }
 

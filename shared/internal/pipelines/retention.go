@@ -2,6 +2,7 @@ package pipelines
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -43,7 +44,7 @@ func (s *Service) trimLogs(ctx context.Context, seen *head) error {
 	if err != nil {
 		return err
 	}
-	output, err := s.trim(ctx, seen.log(logOutput), seen.Output.Trimmed, expired)
+	output, err := s.trimOutput(ctx, seen, expired)
 	if err != nil {
 		return err
 	}
@@ -67,6 +68,16 @@ func (s *Service) trimLogs(ctx context.Context, seen *head) error {
 		return record.Write()
 	}))
 	return err
+}
+
+// trimOutput is trim for the output. It removes nothing while hooks still need one of the entries.
+func (s *Service) trimOutput(ctx context.Context, h *head, last uint64) (uint64, error) {
+	if last > h.Output.Trimmed {
+		if needed, err := s.hasUnsentRows(ctx, h.RunID, last); needed || err != nil {
+			return h.Output.Trimmed, err
+		}
+	}
+	return s.trim(ctx, h.log(logOutput), h.Output.Trimmed, last)
 }
 
 // trim removes the entries after one number, up to another, and returns how far it got before the sweep's time ran out.
@@ -108,6 +119,9 @@ func (s *Service) deleteBlobs(ctx context.Context, records []port.Record) error 
 // It runs again after deleteGrace, for whatever a runner stored before it learnt of the delete.
 func (s *Service) cleanUp(ctx context.Context, stored durable.Stored[cleanup]) (leaseExpired bool, err error) {
 	runID, began := stored.Value.RunID, s.now()
+	if needed, err := s.hasUnsentRows(ctx, runID, math.MaxInt64); needed || err != nil {
+		return false, err
+	}
 	if err := s.backend.Ports.Blobs.DeleteFolder(ctx, runFolder(runID)); err != nil {
 		return false, err
 	}

@@ -28,6 +28,8 @@ type Start struct {
 	RunAt      time.Time
 	// Labels are added to the task's frames.
 	Labels map[string]string
+	// AfterEnd is that of work.Spec.
+	AfterEnd bool
 }
 
 func (start Start) event() *rules.Start {
@@ -36,7 +38,7 @@ func (start Start) event() *rules.Start {
 		Data: &work.Payload{Inline: jsontext.Value(s.Data)}, RunAt: record.At(start.RunAt), Spec: work.Spec{
 			TaskID: start.ID, TenantID: s.TenantID, Namespace: s.Namespace, CorrelationKey: s.CorrelationKey,
 			Queue: s.Queue, ProgramID: s.Program.ID, Version: s.Program.Version,
-			MaxAttempts: s.RetryPolicy.MaxAttempts, RetryDelayMS: s.RetryPolicy.RetryDelayMS, TimeoutMS: s.AttemptTimeoutMS,
+			MaxAttempts: s.RetryPolicy.MaxAttempts, RetryDelayMS: s.RetryPolicy.RetryDelayMS, TimeoutMS: s.AttemptTimeoutMS, AfterEnd: start.AfterEnd,
 		},
 	}}
 }
@@ -49,15 +51,22 @@ func StartEffect(start Start) record.Effect {
 // Start starts a task now, unless it exists.
 func (s *Service) Start(ctx context.Context, start Start) error { return s.start(ctx, start.event()) }
 
-// start creates the task that an event describes, with its own copy of each payload, since it may outlive the sender.
 func (s *Service) start(ctx context.Context, start *rules.Start) error {
+	c, err := s.putStart(ctx, start)
+	s.tasks.FollowUp(ctx, &c)
+	return err
+}
+
+// putStart creates the task that an event describes, with its own copy of each payload, since it may
+// outlive the sender. The caller must carry out the effects.
+func (s *Service) putStart(ctx context.Context, start *rules.Start) (committedTask, error) {
 	draft := rules.Task{Spec: start.Spec, RunAt: start.RunAt, Parent: start.Parent, Labels: start.Labels, Extras: start.Parent != nil}
 	draft.Nonce, draft.RunID = s.backend.NewNonce(), s.backend.NewUUID()
 	reverses := cmp.Or(start.Reverses, &rules.Reverses{})
 	data, dataErr := s.load(ctx, work.Owner{}, start.Data)
 	result, resultErr := s.load(ctx, work.Owner{}, reverses.Result)
 	if err := cmp.Or(unlessMissing(dataErr), unlessMissing(resultErr)); err != nil {
-		return err
+		return committedTask{}, err
 	}
 	draft.SHA256 = identity.OfSubmission(&task.SubmitTask{
 		TenantID: draft.TenantID, Namespace: draft.Namespace, Queue: draft.Queue, Program: draft.Program(), CorrelationKey: draft.CorrelationKey,
@@ -81,10 +90,9 @@ func (s *Service) start(ctx context.Context, start *rules.Start) error {
 		}, cmp.Or(unlessMissing(dataErr), unlessMissing(resultErr))
 	})
 	if errors.Is(err, task.ErrIdempotencyConflict) {
-		return nil // The task exists, and what it was started with has changed or been lost since.
+		return c, nil // The task exists, and what it was started with has changed or been lost since.
 	}
-	s.tasks.FollowUp(ctx, &c)
-	return err
+	return c, err
 }
 
 func unlessMissing(err error) error {

@@ -45,7 +45,12 @@ type Committed[T any] struct {
 // Commit is the commit loop, through which every record changes. It applies the rule to a
 // record that was already read, or guessed, and writes the result if nobody else has written
 // since. Otherwise it starts again from the newer record. The caller must pass the result to Follow or FollowUp.
-func (t table[T]) Commit(ctx context.Context, current Stored[T], rule Rule[T]) (Committed[T], error) {
+func (t table[T]) Commit(ctx context.Context, current Stored[T], rule Rule[T]) (_ Committed[T], err error) {
+	if t.kind.Wrap != nil {
+		if rule, err = t.kind.Wrap(ctx, current.Value, rule); err != nil {
+			return Committed[T]{Stored: current}, err
+		}
+	}
 	for range maxRounds {
 		value := current.Value
 		if value == nil {

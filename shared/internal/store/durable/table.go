@@ -35,6 +35,9 @@ type Kind[T any] struct {
 	// Busy makes this process's updates of one record go one at a time. Set it where
 	// writers often meet, since a write that fails its condition is billed too.
 	Busy bool
+	// Wrap, if set, replaces the rule of each commit, in order to add effects that depend on what the deployment has declared,
+	// such as hooks. It is called once, before the loop, so it may do I/O. seen is the record that the commit starts from, or nil.
+	Wrap func(ctx context.Context, seen *T, rule Rule[T]) (Rule[T], error)
 	// OnWrite is called after each durable write. It may log or notify, and must not block.
 	OnWrite func(ctx context.Context, written Stored[T])
 

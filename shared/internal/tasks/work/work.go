@@ -26,6 +26,8 @@ type Spec struct {
 	Trace          string  `json:"trace,omitzero"`
 	// Depth is how many parents are above the task.
 	Depth int `json:"depth,omitzero"`
+	// AfterEnd is set if a hook started the task, or one above it, because another task ended. Its own end then starts no task.
+	AfterEnd bool `json:"after_end,omitzero"`
 }
 
 // Program returns the program to run.

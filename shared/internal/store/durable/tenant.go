@@ -1,0 +1,5 @@
+package durable
+
+// BuiltInTenant is the tenant of the tasks that deliver hooks' events, which only admins see. Its name ends with a
+// noncharacter, which every request refuses in a name, so no submission, token or limit can name it.
+const BuiltInTenant = "(built-in)\ufdd0"
