@@ -64,7 +64,7 @@ func (r *rig) want(err error, id string, state task.State) task.Task {
 // wantHours checks how far the clock has moved, in whole hours, so that the real time of the test does not matter.
 func (r *rig) wantHours(hours int) {
 	r.t.Helper()
-	if got := r.Now().Sub(r.began); int(got.Hours()) != hours {
+	if got := r.Now().Sub(r.began); int(got.Round(time.Minute).Hours()) != hours {
 		r.t.Errorf("%v have passed, not %d hours", got, hours)
 	}
 }

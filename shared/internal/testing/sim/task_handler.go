@@ -45,7 +45,7 @@ func (a *taskAudit) readMembers(j *job, t *attempt) {
 	var members []task.Member
 	var failed error
 	j.inGoroutine(func() {
-		for member, err := range j.Line.Members(j.ctx) {
+		for member, err := range j.Line.Members(j.ctx, "") {
 			members, failed = append(members, member), cmp.Or(failed, err)
 		}
 	})
