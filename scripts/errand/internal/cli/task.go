@@ -22,6 +22,7 @@ func (a *App) ShowTask(t task.Task) {
 	table.Field("run", t.RunID)
 	table.Field("state", string(t.State))
 	table.Field("waits for", waitCause(t))
+	table.Field("waits since", display.Time(t.WaitingSince))
 	table.Field("program", t.Program.String())
 	table.Field("tenant", t.TenantID)
 	table.Field("namespace", t.Namespace)
@@ -43,6 +44,7 @@ func (a *App) ShowTask(t task.Task) {
 		table.Field("fan-out", fmt.Sprintf("%s, mode %s, %s", f.Program, f.Mode, f.State))
 		table.Field("members", MemberCounts(f))
 	}
+	addWorkflowFields(table, t)
 	table.Field("data", string(t.Data))
 	table.Field("checkpoint", string(t.Checkpoint))
 	table.Field("result", string(t.Result))
@@ -73,6 +75,9 @@ func waitCause(t task.Task) string {
 	until := ""
 	if !t.WaitUntil.IsZero() {
 		until = ", until " + display.Time(t.WaitUntil)
+	}
+	if len(t.WaitingFor) > 0 {
+		return stepWaitCause(t) + until
 	}
 	switch t.WaitReason {
 	case task.WaitWorker:
@@ -125,6 +130,9 @@ func EndError(t task.Task) error {
 	hint := cmp.Or(t.RetryRefusal, fmt.Sprintf(`"errand retry %s" runs it again.`, t.TaskID))
 	if t.Final {
 		hint = fmt.Sprintf(`Its handler failed it for good. "errand retry %s --fresh" starts it over.`, t.TaskID)
+	}
+	if t.Undo == task.UndoHeld && t.CanRetry {
+		hint += fmt.Sprintf(` "errand undo %s" gives it up and runs its undos.`, t.TaskID)
 	}
 	switch {
 	case t.State == task.Cancelled:

@@ -26,6 +26,7 @@ import (
 	"github.com/errand/errand/scripts/errand/internal/tasks"
 	"github.com/errand/errand/scripts/errand/internal/token"
 	"github.com/errand/errand/scripts/errand/internal/workercmd"
+	"github.com/errand/errand/scripts/errand/internal/workflow"
 )
 
 // families lists the packages that have commands. A new package needs one line here.
@@ -37,6 +38,7 @@ var families = []func(*cli.App) []*cobra.Command{
 	tasks.Commands,
 	token.Commands,
 	workercmd.Commands,
+	workflow.Commands,
 }
 
 // Main runs the command line of this process, and exits.

@@ -158,5 +158,6 @@ func (o *operation) actOnAll(ctx context.Context, c *client.Client, targets []*t
 // refusesOneTask reports whether err concerns one task alone, so that the others are still worth trying.
 func refusesOneTask(err error) bool {
 	problem, refused := errors.AsType[*task.Problem](err)
-	return refused && (problem.Code == task.ErrNotFound || problem.Code == task.ErrConflict || strings.HasPrefix(problem.Pointer, "/versions/"))
+	return refused && (problem.Code == task.ErrNotFound || problem.Code == task.ErrConflict || problem.Pointer == "/from_step" ||
+		strings.HasPrefix(problem.Pointer, "/versions/"))
 }

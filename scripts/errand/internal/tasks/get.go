@@ -111,6 +111,7 @@ func membersCommand(a *cli.App) *cobra.Command {
 			})
 		}),
 	}
+	cmd.Flags().StringVar(&options.Step, "step", "", "the fan-out of the step `NAME`, in place of the latest")
 	cli.StateFlag(cmd, &options.State, "only members in this `STATE`")
 	cli.LimitFlag(cmd, &limit)
 	return cmd

@@ -19,11 +19,13 @@ func retryCommand(a *cli.App) *cobra.Command {
 		Use:   "retry [ID...]",
 		Short: "Run failed or cancelled tasks again, by id or by filter",
 		Long: `Run failed or cancelled tasks again, under the same id and from their checkpoint.
+A workflow keeps its steps, and runs again those that failed last.
 A fan-out runs only the members that did not succeed.
 
 ` + bulkHelp + ` A filter finds failed
 tasks unless --state says otherwise.`,
 		Example: `  errand retry "$id"
+  errand retry "$id" --from-step charge
   errand retry "$id" --versions order=2,charge=3 --fresh
   errand retry --tenant acme --namespace billing --program resize@1 --program-version 2
   errand retry --all-tenants --queue images --dry-run`,
@@ -33,7 +35,9 @@ tasks unless --state says otherwise.`,
 	flags.StringVar(&r.request.ProgramVersion, "program-version", "",
 		"the `VERSION` of what runs first: the members' program if members run again, and otherwise the task's")
 	flags.StringToStringVar(&r.versions, "versions", nil, "the versions to run, by program id, as `ID=VERSION,...`")
-	flags.BoolVar(&r.request.Fresh, "fresh", false, "drop the checkpoint and the members' results, and change the effect keys")
+	flags.BoolVar(&r.request.Fresh, "fresh", false, "drop the checkpoint, the steps and the members' results, and change the effect keys")
+	flags.StringVar(&r.request.FromStep, "from-step", "", "run the step `NAME` and all later ones again, with new effect keys")
+	cmd.MarkFlagsMutuallyExclusive("fresh", "from-step")
 	op := &operation{
 		App: a, verb: "retry", done: "Retried", usualState: task.Failed, appliesTo: r.appliesTo, act: r.retry, tookEffect: r.noteVersions,
 	}
@@ -60,7 +64,7 @@ type retrier struct {
 // appliesTo takes the service's word on whether a task can be retried.
 func (r *retrier) appliesTo(t task.Task) bool {
 	// A service that is older than can_retry gives no reason either. It decides when it gets the request.
-	if t.CanRetry || t.RetryRefusal == "" || t.Final && r.request.Fresh {
+	if t.CanRetry || t.RetryRefusal == "" || (t.Final || t.Undo == task.UndoSucceeded || t.Undo == task.UndoFailed) && r.request.Fresh {
 		return true
 	}
 	r.notes["left out, because "+t.RetryRefusal]++
