@@ -23,7 +23,11 @@ func (b *bench) usageOf(ctx context.Context, scenario string) (u usage, err erro
 		}
 		b.counts = counts
 	}
-	err = b.counts.read("Usage/"+scenario, map[string]*float64{
+	return readUsage(b.counts, "Usage/"+scenario)
+}
+
+func readUsage(counts results, benchmark string) (u usage, err error) {
+	err = counts.read(benchmark, map[string]*float64{
 		"write-units": &u.writeUnits, "read-units": &u.readUnits, "calls": &u.calls, "sends": &u.sends,
 		"s3-puts": &u.s3Puts, "s3-gets": &u.s3Gets, "requests": &u.requests, "batches": &u.batches, "log-bytes": &u.logBytes,
 	})

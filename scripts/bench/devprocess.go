@@ -76,16 +76,20 @@ func connect(stdout io.Reader) (*client.Client, error) {
 	return nil, errors.New("errand dev ended without printing its URL")
 }
 
-// submit submits a new task. A repeated submission is an error, since it is cheaper and would flatter the figure.
-func (d *dev) submit(ctx context.Context, number int) (id string, err error) {
+// start submits a new task of one of the example programs.
+// A repeated submission is an error, since it is cheaper and would flatter the figure.
+func (d *dev) start(ctx context.Context, program string, data []byte) (id string, err error) {
 	submitted, err := d.client.Submit(ctx, task.SubmitTask{
-		TenantID: "acme", Namespace: "billing", Queue: "default",
-		Program: task.Program{ID: "echo", Version: "1"}, Data: fmt.Appendf(nil, `{"invoice":%d}`, number),
+		TenantID: "acme", Namespace: "billing", Queue: "default", Program: task.Program{ID: program, Version: "1"}, Data: data,
 	}, client.SubmitOptions{})
 	if err == nil && !submitted.Created {
-		err = fmt.Errorf("invoice %d was taken for a repeat", number)
+		err = fmt.Errorf("%s was taken for a repeat", data)
 	}
 	return submitted.Task.TaskID, err
+}
+
+func (d *dev) submit(ctx context.Context, number int) (id string, err error) {
+	return d.start(ctx, "echo", fmt.Appendf(nil, `{"invoice":%d}`, number))
 }
 
 func (d *dev) awaitResult(ctx context.Context, id string, number int) error {

@@ -30,6 +30,9 @@ var sections = []section{
 	{"throughput", (*bench).throughput},
 	{"latency", (*bench).latency},
 	{"scale", (*bench).scale},
+	{"workflow-cost", (*bench).workflowCost},
+	{"workflows", (*bench).workflows},
+	{"waiting", (*bench).waitingWorkflows},
 	{"api", (*bench).apiBinary},
 	{"pipeline", (*bench).pipeline},
 }

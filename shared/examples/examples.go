@@ -20,6 +20,7 @@ func Register(w *worker.Worker) {
 	worker.Handle(w, squareProgram.ID, squareProgram.Version, square)
 	worker.Handle(w, "word-count", "1", wordCount)
 	worker.Handle(w, countFileProgram.ID, countFileProgram.Version, countFile)
+	worker.Handle(w, "add-up", "1", addUp)
 	registerOrder(w)
 	w.Process(AccountMonitor())
 }

@@ -35,6 +35,7 @@ func TestEachProgramDoesWhatTheManualSays(t *testing.T) {
 		{"fail", `{"permanent":true}`, `attempt 1 failed on purpose`},
 		{"sleep", `{"ms":0}`, `{"ms":0}`},
 		{"count", `{"to":3}`, `{"counted":3,"resumed_from":0}`},
+		{"add-up", `{"start":5,"steps":100}`, `5055`},
 		{"sum-squares", `{"up_to":1500}`, `1126125250`},
 		{"sum-squares", `{"up_to":0}`, `up_to must be from 1`},
 		{"word-count", `{"dir":"./texts/"}`, `so it is not text"],"files":2,"unread":1,"words":5}`},
