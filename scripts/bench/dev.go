@@ -6,44 +6,32 @@ import (
 	"time"
 )
 
-// throughput compares errand dev with River. Their rounds alternate, so that other load on the machine slows both alike.
+// throughput compares errand dev with the fastest peers.
 func (b *bench) throughput(ctx context.Context) ([]row, error) {
-	const tasks = 5000
-	var ours []float64
-	rivers := make([][]float64, len(riverCooldowns))
-	for range b.rounds {
-		_, err := b.withDev(ctx, func(ctx context.Context, d *dev) error {
-			rate, err := d.rate(ctx, tasks)
-			ours = append(ours, rate)
+	const tasks = 10_000
+	errand := contender{rate: func(ctx context.Context, n int) (rate float64, settings string, err error) {
+		_, err = b.withDev(ctx, func(ctx context.Context, d *dev) (err error) {
+			rate, err = d.rate(ctx, n)
 			return err
 		})
-		if err != nil {
-			return nil, err
-		}
-		for i, cooldown := range riverCooldowns {
-			rate, err := b.riverRate(ctx, tasks, cooldown)
-			if err != nil {
-				return nil, fmt.Errorf("running River: %w", err)
-			}
-			rivers[i] = append(rivers[i], rate)
-		}
-	}
-	notes := []string{
-		"In both, 32 clients submit one task a call and then collect every result. Every write is synced.",
-		"Errand is another process, reached over HTTP. River is called in this one, and pushes its results.",
-		fmt.Sprintf("Errand's rounds: %.0f", ours),
-	}
-	best := 0.0
-	for i, rates := range rivers {
-		best = max(best, median(rates))
-		notes = append(notes, fmt.Sprintf("River's, with %d workers and a fetch every %v: %.0f", riverWorkers, riverCooldowns[i], rates))
+		return rate, "Errand with its defaults", err
+	}}
+	ours, best, settings, notes, err := b.compete(ctx, tasks, []contender{
+		errand, b.asynqOnRedis(32), b.asynqOnRedis(256), b.riverOnPostgreSQL(5 * time.Millisecond), b.riverOnPostgreSQL(50 * time.Millisecond),
+	})
+	if err != nil {
+		return nil, err
 	}
 	return []row{{
-		measure: "errand dev, 32 HTTP clients, 5,000 distinct tasks from submission to result", basis: measured,
-		result:    fmt.Sprintf("%.0f a second, %.1f times River", median(ours), median(ours)/best),
-		target:    "at least 3 times River",
-		reference: fmt.Sprintf("River v0.51 with unique jobs on SQLite (WAL, synchronous FULL), at its best in this run: %.0f a second", best),
-		verdict:   judge(median(ours) >= 3*best), notes: notes,
+		measure: "errand dev, 32 HTTP clients, 10,000 distinct tasks from submission to result", basis: measured,
+		result:    fmt.Sprintf("%.0f a second, %.2f times the best peer", ours, ours/best),
+		target:    "at least 2 times; the goal is 5",
+		reference: fmt.Sprintf("%s: %.0f a second", settings, best),
+		verdict:   judge(ours >= 2*best),
+		notes: append([]string{
+			"In each, 32 clients submit one task a call and then collect every result. Every acknowledged write is synced.",
+			"The peers' workers run in this process, and River pushes its results. Tasks a second, in each round:",
+		}, notes...),
 	}}, nil
 }
 
@@ -69,10 +57,9 @@ func (b *bench) latency(ctx context.Context) ([]row, error) {
 	}
 	return []row{{
 		measure: "errand dev, one client, from submission to result", basis: measured,
-		result:    fmt.Sprintf("a median of %.1f ms over %d tasks", median(millis), tasks),
-		target:    "under 10 ms",
-		reference: "Temporal's dev server, one activity in a workflow: 150 ms (measured earlier on 2 cores, not in this run)",
-		verdict:   judge(median(millis) < 10),
+		result:  fmt.Sprintf("a median of %.1f ms over %d tasks", median(millis), tasks),
+		target:  "under 10 ms",
+		verdict: judge(median(millis) < 10),
 	}}, nil
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -13,6 +14,8 @@ const clients = 32
 type invoice struct {
 	Number int `json:"invoice"`
 }
+
+func invoiceJSON(number int) []byte { return fmt.Appendf(nil, `{"invoice":%d}`, number) }
 
 // inParallel calls do for 0 to n-1, from as many goroutines as there are clients.
 func inParallel(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {

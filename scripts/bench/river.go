@@ -2,24 +2,18 @@ package main
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riversqlite"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivermigrate"
-	_ "modernc.org/sqlite" // the driver that River's own tests use
 )
-
-// riverCooldowns are the pauses between fetches that are tried, from River's
-// least to its default. A fetch is a synced write, so the least need not be the best.
-var riverCooldowns = []time.Duration{river.FetchCooldownMin, 20 * time.Millisecond, river.FetchCooldownDefault}
 
 // riverWorkers is high enough that one fetch takes all that is waiting.
 const riverWorkers = 1000
@@ -27,20 +21,34 @@ const riverWorkers = 1000
 // Kind makes an invoice a job for River.
 func (invoice) Kind() string { return "echo" }
 
-// riverRate inserts n unique jobs into a new database, and returns how many a second were completed.
-func (b *bench) riverRate(ctx context.Context, n int, cooldown time.Duration) (_ float64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, runTimeout)
-	defer cancel()
-	dir, err := os.MkdirTemp(b.scratch, "river-")
-	if err != nil {
-		return 0, err
-	}
-	db, err := sql.Open("sqlite", filepath.Join(dir, "river.db")+"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)")
-	if err != nil {
-		return 0, err
-	}
-	defer db.Close()
-	jobs, err := startRiver(ctx, db, cooldown)
+// riverOnPostgreSQL runs unique jobs that record their results. A fetch is a synced write, so the least cooldown need not be the best.
+func (b *bench) riverOnPostgreSQL(cooldown time.Duration) contender {
+	return contender{rate: func(ctx context.Context, n int) (rate float64, settings string, err error) {
+		postgres, err := b.newPeer(ctx, "postgresql")
+		if err != nil {
+			return 0, "", err
+		}
+		if output, err := postgres.command("initdb", "--pgdata=data", "--username=bench", "--auth=trust", "--no-sync").CombinedOutput(); err != nil {
+			return 0, "", fmt.Errorf("initdb: %w\n%s", err, output)
+		}
+		server := postgres.command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", postgres.port(), "-k", "",
+			"--fsync=on", "--synchronous_commit=on", "--shared_buffers=512MB", "--max_wal_size=4GB", "--jit=off")
+		pool, err := pgxpool.New(ctx, fmt.Sprintf("postgres://bench@%s/postgres?sslmode=disable&pool_max_conns=%d", postgres.address, clients+8))
+		if err != nil {
+			return 0, "", err
+		}
+		defer pool.Close()
+		err = postgres.serve(ctx, server, func() error { return pool.Ping(ctx) }, func(ctx context.Context) (err error) {
+			rate, err = riverRate(ctx, n, pool, cooldown)
+			return err
+		})
+		const format = "River v0.51 with a fetch every %v on PostgreSQL %s (synchronous_commit on, 512 MB of buffers)"
+		return rate, fmt.Sprintf(format, cooldown, postgres.version()), err
+	}}
+}
+
+func riverRate(ctx context.Context, n int, pool *pgxpool.Pool, cooldown time.Duration) (_ float64, err error) {
+	jobs, err := startRiver(ctx, pool, cooldown)
 	if err != nil {
 		return 0, err
 	}
@@ -66,21 +74,11 @@ func (b *bench) riverRate(ctx context.Context, n int, cooldown time.Duration) (_
 			err = ctx.Err()
 		}
 	}
-	return float64(n) / time.Since(start).Seconds(), err
+	return perSecond(n, start), err
 }
 
-func startRiver(ctx context.Context, db *sql.DB, cooldown time.Duration) (*river.Client[*sql.Tx], error) {
-	db.SetMaxOpenConns(1) // as the driver's documentation advises
-	const full = 2
-	var journal string
-	var synchronous int
-	if err := db.QueryRowContext(ctx, "SELECT * FROM pragma_journal_mode, pragma_synchronous").Scan(&journal, &synchronous); err != nil {
-		return nil, err
-	}
-	if journal != "wal" || synchronous != full {
-		return nil, fmt.Errorf("SQLite has the journal mode %s and the sync level %d", journal, synchronous)
-	}
-	driver, quiet := riversqlite.New(db), slog.New(slog.DiscardHandler)
+func startRiver(ctx context.Context, pool *pgxpool.Pool, cooldown time.Duration) (*river.Client[pgx.Tx], error) {
+	driver, quiet := riverpgxv5.New(pool), slog.New(slog.DiscardHandler)
 	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: quiet})
 	if err != nil {
 		return nil, err

@@ -26,12 +26,21 @@ type Claimed struct {
 	Held Lease
 	// Trace is the header of the task's trace; it may be empty.
 	Trace string
+	// worker is the Worker of the stored lease.
+	worker string
 }
 
 // Accept deals with a task's frame that arrived on queue, for a worker that has
 // the programs for which has is true. It returns nil if there is nothing to run.
 // Unless it fails, the message has done its job and may be deleted.
 func (s *Service) Accept(ctx context.Context, queue string, frame task.DispatchRequest, has func(task.Program) bool) (*Claimed, error) {
+	return s.accept(ctx, queue, frame, has, s.backend.SavesWrites())
+}
+
+// accept is Accept. shareBeats may be set only if the attempt will beat through this Service.
+func (s *Service) accept(
+	ctx context.Context, queue string, frame task.DispatchRequest, has func(task.Program) bool, shareBeats bool,
+) (*Claimed, error) {
 	settings, err := s.backend.Queue(queue)
 	if err != nil {
 		return nil, err
@@ -41,6 +50,9 @@ func (s *Service) Accept(ctx context.Context, queue string, frame task.DispatchR
 		return nil, err
 	}
 	claimed := &Claimed{Held: Lease{Queue: queue, key: stored.Key}}
+	if shareBeats && settings.HeartbeatWindow > 0 {
+		claimed.worker = s.beats.worker()
+	}
 	label := frame.Labels[task.LabelMessage]
 	c, err := s.tasks.Prepare(ctx, stored, func(seen *rules.Task) (_ taskRule, err error) {
 		var rule plainRule
@@ -71,6 +83,7 @@ func (s *Service) Accept(ctx context.Context, queue string, frame task.DispatchR
 	if err := s.addSteps(ctx, claimed, c.Value); err != nil {
 		return nil, s.abandonClaim(ctx, claimed.Held, err)
 	}
+	s.beats.add(c.Stored)
 	s.leased.Add(claimed.Lease, c.Stored)
 	return claimed, nil
 }
@@ -111,7 +124,9 @@ func (s *Service) prepareClaim(
 	}
 	// An earlier try's claim may have been written without our knowing, and have expired since. So each try has its own id.
 	claimed.Held.id = s.backend.NewNonce()
-	return func(t *rules.Task, m record.Moment) record.Change { return t.Claim(m, claimed.Held.id, window) }, err
+	return func(t *rules.Task, m record.Moment) record.Change {
+		return t.Claim(m, claimed.Held.id, claimed.worker, window)
+	}, err
 }
 
 // effectKey returns the idempotency key that the handler passes to other systems.

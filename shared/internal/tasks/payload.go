@@ -22,6 +22,9 @@ import (
 // three times, and past this size one blob costs less than those write units.
 const maxInlineBytes = 4 << 10
 
+// maxCompressedBytes is the largest data that stays in its record if it compresses to maxInlineBytes.
+const maxCompressedBytes = 32 << 10
+
 // errPayloadMissing reports a blob that something other than Errand removed or changed.
 var errPayloadMissing = errors.New("a stored payload is missing or damaged")
 
@@ -31,6 +34,14 @@ func resultMissing() *task.Failure {
 }
 
 func needsBlob(value json.RawMessage) bool { return len(value) > maxInlineBytes }
+
+// inlineBytes returns how large a submission's data may be and stay in the record. It depends on how well the value compresses.
+func (s *Service) inlineBytes(value json.RawMessage) int {
+	if needsBlob(value) && len(value) <= maxCompressedBytes && s.backend.StoredSize(value) <= maxInlineBytes {
+		return maxCompressedBytes
+	}
+	return maxInlineBytes
+}
 
 func blobName(value []byte) string {
 	sum := sha256.Sum256(value)

@@ -53,7 +53,7 @@ func (s *Service) take(caller context.Context, queue string, delivery port.Deliv
 	case frame.Labels[task.LabelPipeline] != "":
 		err = s.OtherFrame(ctx, queue, frame)
 	default:
-		claimed, err = s.Accept(ctx, queue, frame, has)
+		claimed, err = s.accept(ctx, queue, frame, has, false)
 	}
 	if isBadMessage(err) {
 		// It stays for the dead-letter queue, and is no concern of this worker's.

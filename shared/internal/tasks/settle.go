@@ -11,6 +11,11 @@ import (
 
 // Heartbeat keeps a lease alive and stores the checkpoint, unless that is nil.
 func (s *Service) Heartbeat(ctx context.Context, lease Lease, checkpoint json.RawMessage) error {
+	if checkpoint == nil {
+		if alive, err := s.beats.beat(ctx, lease.id); alive || err != nil {
+			return err
+		}
+	}
 	stored, err := s.leasedTask(ctx, lease, needsBlob(checkpoint))
 	if err != nil {
 		return err
@@ -40,6 +45,7 @@ func (s *Service) keepLease(ctx context.Context, lease Lease, c *committedTask) 
 
 // Settle records an attempt's outcome. A repeat succeeds until the next claim.
 func (s *Service) Settle(ctx context.Context, lease Lease, outcome task.Outcome) error {
+	defer s.beats.forget(lease.id)
 	if outcome.Kind == task.OutcomeSuspended {
 		if err := s.backend.RequireFormat(ctx, 2, "steps"); err != nil {
 			return err

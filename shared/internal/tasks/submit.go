@@ -90,8 +90,9 @@ func (s *Service) put(ctx context.Context, submission *task.SubmitTask, id ident
 	if problem != nil {
 		return committedTask{}, false, problem
 	}
-	return s.create(ctx, draft, needsBlob(submission.Data), func() (plainRule, error) {
-		data, err := s.store(ctx, draft.Owner(), submission.Data)
+	inline := s.inlineBytes(submission.Data)
+	return s.create(ctx, draft, len(submission.Data) > inline, func() (plainRule, error) {
+		data, err := s.storeWithin(ctx, draft.Owner(), submission.Data, inline)
 		return func(t *rules.Task, m record.Moment) record.Change { return t.Start(m, data) }, err
 	})
 }

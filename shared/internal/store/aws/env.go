@@ -45,7 +45,7 @@ type queueSetting struct {
 // FromEnv returns the deployment that the environment describes. Its only call
 // is to read the document of queues, if the deployment has one.
 func FromEnv(ctx context.Context) (durable.Config, error) {
-	config := durable.Config{Queues: map[string]durable.Queue{}, Log: NewLog()}
+	config := durable.Config{BilledWrites: true, Queues: map[string]durable.Queue{}, Log: NewLog()}
 	resources := Resources{Table: TableName(), Bucket: os.Getenv(envBucket), Queues: map[string]string{}}
 	for _, name := range []string{envTable, envBucket, envRetention, envSQSPrefix, envQueues} {
 		if os.Getenv(name) == "" {

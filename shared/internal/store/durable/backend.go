@@ -22,7 +22,7 @@ import (
 
 const (
 	defaultRetention   = 30 * 24 * time.Hour
-	defaultGrace       = time.Minute
+	defaultGrace       = 30 * time.Second
 	defaultParallelism = 64
 )
 
@@ -36,8 +36,12 @@ type Config struct {
 	Retention time.Duration
 	// Format is the format that the deployment is to be raised to. Zero leaves it as it is stored.
 	Format int
+	// BilledWrites is set where each write is paid for by its size. At format 2, large
+	// records are then compressed, and a worker beats once for all its attempts.
+	BilledWrites bool
 	// Grace is how long the sweeper leaves an effect to the process that caused it,
-	// such as the send that follows a write. Default one minute.
+	// such as the send that follows a write. Default 30 seconds, which is the usual
+	// heartbeat window, so that a claim can leave the deadline where the send put it.
 	Grace time.Duration
 	// Now and Random default to the system's. Both must suit concurrent use.
 	Now    func() time.Time

@@ -27,6 +27,8 @@ const (
 	dueShards = 64
 	// sweepPage is the entries read at a time from one shard.
 	sweepPage = 100
+	// leaseSearchPages bounds the search for lost leases in a shard of ClassRest that has a backlog.
+	leaseSearchPages = 100
 )
 
 func dueEntry(key port.Key, class Class, due time.Time) port.Key {
@@ -71,7 +73,7 @@ func (b *Backend) Sweep(ctx context.Context, classes ...Class) Report {
 		now := b.Now()
 		before := timeKey(now.Add(time.Millisecond))
 		err := b.Each(ctx, dueShards, func(shard int) error {
-			found := b.sweepShard(ctx, port.Span{Partition: duePartition(class, shard), Before: before, Limit: sweepPage}, now)
+			found := b.sweepShard(ctx, class, port.Span{Partition: duePartition(class, shard), Before: before, Limit: sweepPage}, now)
 			mu.Lock()
 			defer mu.Unlock()
 			report.add(found)
@@ -82,46 +84,82 @@ func (b *Backend) Sweep(ctx context.Context, classes ...Class) Report {
 	return report
 }
 
-func (b *Backend) sweepShard(ctx context.Context, span port.Span, now time.Time) (report Report) {
-	failed := func(subject string, err error) {
-		if ctx.Err() == nil {
-			report.Errors++
-			b.Log.ErrorContext(ctx, "sweep failed", "record", subject, "error", err)
-		}
-	}
+func (b *Backend) sweepShard(ctx context.Context, class Class, span port.Span, now time.Time) (report Report) {
 	for {
-		entries, err := b.Ports.Store.Query(ctx, port.IndexDue, span)
-		var records []port.Record
-		if err == nil {
-			records, err = b.Records(ctx, entries)
+		entries, records, ok := b.readShard(ctx, span, &report)
+		if len(entries) == sweepPage && class == ClassRest && span.After == "" {
+			b.sweepLeasesFirst(ctx, span, entries[sweepPage-1].Sort, now, &report)
 		}
-		if err != nil {
-			failed("deadline shard "+span.Partition, err)
-			return report
-		}
-		for _, record := range records {
-			if ctx.Err() != nil {
-				return report
-			}
-			due, isDue := dueAt(record, now)
-			if !isDue {
-				continue
-			}
-			report.Visited++
-			report.Overdue = max(report.Overdue, now.Sub(due))
-			expired, err := b.sweepRecord(ctx, record)
-			if expired {
-				report.Expired++
-			}
-			if err != nil {
-				failed(record.Key.Partition, err)
-			}
-		}
+		b.sweepRecords(ctx, records, now, &report)
 		if len(entries) < sweepPage {
-			report.Complete = ctx.Err() == nil
+			report.Complete = ok && ctx.Err() == nil
 			return report
 		}
 		span.After = entries[len(entries)-1].Sort
+	}
+}
+
+// sweepLeasesFirst deals with the leases among the newest entries of a backlog, after the given one. A claim usually
+// leaves its entry in ClassRest, and reading ahead is far quicker than working through the backlog.
+func (b *Backend) sweepLeasesFirst(ctx context.Context, span port.Span, after string, now time.Time, report *Report) {
+	span.After, span.Descending = after, true
+	for range leaseSearchPages {
+		entries, records, _ := b.readShard(ctx, span, report)
+		b.sweepRecords(ctx, slices.DeleteFunc(records, func(record port.Record) bool {
+			leased := b.kinds[kindOf(record.Key)].leased
+			return leased == nil || !leased(record)
+		}), now, report)
+		if len(entries) < sweepPage {
+			return
+		}
+		span.Before = entries[len(entries)-1].Sort
+	}
+}
+
+// leased reports whether a worker holds the record's work.
+func (t table[T]) leased(raw port.Record) bool {
+	stored, err := t.Decode(raw)
+	return err == nil && stored.Value != nil && t.place(stored.Value).Class == ClassLease
+}
+
+// readShard returns a page of entries and their records, or nothing after a fault.
+func (b *Backend) readShard(ctx context.Context, span port.Span, report *Report) (entries []port.Entry, records []port.Record, ok bool) {
+	err := ctx.Err()
+	if err == nil {
+		entries, err = b.Ports.Store.Query(ctx, port.IndexDue, span)
+	}
+	if err == nil {
+		records, err = b.Records(ctx, entries)
+	}
+	if err != nil {
+		b.sweepFailed(ctx, "deadline shard "+span.Partition, err, report)
+		return nil, nil, false
+	}
+	return entries, records, true
+}
+
+func (b *Backend) sweepRecords(ctx context.Context, records []port.Record, now time.Time, report *Report) {
+	for _, record := range records {
+		due, isDue := dueAt(record, now)
+		if !isDue || ctx.Err() != nil {
+			continue
+		}
+		report.Visited++
+		report.Overdue = max(report.Overdue, now.Sub(due))
+		expired, err := b.sweepRecord(ctx, record)
+		if expired {
+			report.Expired++
+		}
+		if err != nil {
+			b.sweepFailed(ctx, record.Key.Partition, err, report)
+		}
+	}
+}
+
+func (b *Backend) sweepFailed(ctx context.Context, subject string, err error, report *Report) {
+	if ctx.Err() == nil {
+		report.Errors++
+		b.Log.ErrorContext(ctx, "sweep failed", "record", subject, "error", err)
 	}
 }
 

@@ -86,13 +86,14 @@ type table[T any] struct {
 func Register[T any](b *Backend, kind Kind[T]) Table[T] {
 	t := table[T]{backend: b, kind: &kind}
 	for _, name := range kind.Names {
-		b.kinds[name] = registered{sweep: t.sweep, receive: kind.Receive, startsAt: t.startsAt}
+		b.kinds[name] = registered{leased: t.leased, sweep: t.sweep, receive: kind.Receive, startsAt: t.startsAt}
 	}
 	return t
 }
 
 // registered is a Kind without its type.
 type registered struct {
+	leased   func(port.Record) bool
 	sweep    func(context.Context, port.Record) (leaseExpired bool, err error)
 	receive  func(ctx context.Context, key port.Key, event []byte) error
 	startsAt func(port.Record) record.Time
@@ -106,7 +107,7 @@ type Stored[T any] struct {
 	Value    *T
 }
 
-// Decode reads a record, which may be an absent one. Its first byte is its format, and JSON follows.
+// Decode reads a record, which may be an absent one. See pack for its bytes.
 func (t table[T]) Decode(raw port.Record) (Stored[T], error) {
 	stored := Stored[T]{Key: raw.Key, Revision: raw.Revision}
 	if raw.Revision == port.Absent {
@@ -116,8 +117,9 @@ func (t table[T]) Decode(raw port.Record) (Stored[T], error) {
 		return stored, fmt.Errorf("%w %s: it is not in format 1 to %d, so a newer release may have written it",
 			ErrUnreadable, raw.Key.Partition, NewestFormat)
 	}
-	value, ok := record.Decode[T](raw.Value[1:])
-	if !ok {
+	body, err := unpack(raw.Value)
+	value, ok := record.Decode[T](body)
+	if err != nil || !ok {
 		return stored, fmt.Errorf("%w %s: its JSON is damaged", ErrUnreadable, raw.Key.Partition)
 	}
 	stored.Value = value
@@ -156,12 +158,15 @@ func (t table[T]) Replace(current Stored[T], next *T) (port.Write, error) {
 	raw := port.Record{
 		Key:      current.Key,
 		Revision: port.Revision(t.backend.NewNonce()),
-		Value:    append([]byte{t.format(next)}, body...),
+		Value:    t.backend.pack(t.format(next), body),
 		Indexes:  placement.Lists,
 	}
 	if due := outboxOf(next).PendingDue; due != 0 {
 		// The record must be swept, and must not expire, while it has effects to carry out.
 		placement.Due, placement.TTL = record.Earliest(record.At(placement.Due), due).UTC(), time.Time{}
+	}
+	if t.kind.Queued != nil && dispatchOf(next).Unmoved {
+		placement.Class = ClassRest // where its message put it
 	}
 	raw.Indexes[port.IndexDue] = dueEntry(current.Key, placement.Class, placement.Due)
 	if !placement.TTL.IsZero() {

@@ -29,6 +29,8 @@ var ResendBackoff = backoff.Policy{First: 6 * time.Hour, Max: 48 * time.Hour}
 type Dispatch struct {
 	// Due is when the sweeper must look at the record. It is zero only when nothing is left to do.
 	Due Time `json:"due,omitzero"`
+	// Unmoved is set while a lease, or the report of its end, uses the deadline that the queue message set.
+	Unmoved bool `json:"unmoved,omitzero"`
 	// Message is the number of the current queue message. Any message may claim the work,
 	// but only the current one may lead to another message, so duplicates die out.
 	Message int64 `json:"msg,omitzero"`
@@ -56,7 +58,7 @@ func (d *Dispatch) isCurrent(label string) bool { return label == "" || label ==
 // Send offers the work to workers, from notBefore on, with a new message. The deadline
 // that it sets repairs a send that fails, and covers a wait that is too long for a queue.
 func (d *Dispatch) Send(m Moment, notBefore Time) Change {
-	d.Message, d.Resends = d.Message+1, 0
+	d.Message, d.Resends, d.Unmoved = d.Message+1, 0, false
 	delay := max(notBefore.Sub(m.Now), 0)
 	if delay > port.MaxDelay {
 		d.Due = notBefore.Add(-sendAhead)
@@ -106,13 +108,24 @@ func (d *Dispatch) Decline(m Moment, label string, nobodyHasIt bool) (_ Change, 
 // Grant gives the work to a worker, and returns its lease. The lease ends after a window without a beat, or at its timeout.
 func (d *Dispatch) Grant(m Moment, id string, window, timeout time.Duration) Lease {
 	lease := Lease{ID: id, StartedAt: m.Now, WindowMS: window.Milliseconds(), TimeoutAt: m.Now.Add(timeout)}
-	d.Due, d.Resends, d.Declined = lease.ExpiresAt(), 0, nil
+	d.Due, d.Resends, d.Declined, d.Unmoved = lease.ExpiresAt(), 0, nil, false
+	return lease
+}
+
+// GrantInPlace is Grant for work that is usually short. It leaves the deadline where the message put
+// it, if that is still to come and no later than the lease's end, because moving it costs two index writes.
+func (d *Dispatch) GrantInPlace(m Moment, id string, window, timeout time.Duration) Lease {
+	due := d.Due
+	lease := d.Grant(m, id, window, timeout)
+	if m.Now < due && due <= d.Due {
+		d.Due, d.Unmoved = due, true
+	}
 	return lease
 }
 
 // CheckLease is for the sweeper, and reports whether the lease has run out. If not, it moves
 // the deadline on to the lease's end, which beats leave alone because it costs two index writes.
 func (d *Dispatch) CheckLease(m Moment, lease *Lease) (expired bool) {
-	d.Due = lease.ExpiresAt()
+	d.Due, d.Unmoved = lease.ExpiresAt(), false
 	return d.Due <= m.Now
 }

@@ -1,6 +1,10 @@
 package record
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // Lease is one worker's hold on a task, a member or a pipeline. Only the holder of the current lease may change the work.
 type Lease struct {
@@ -11,8 +15,10 @@ type Lease struct {
 	// WindowMS is how long the holder may be silent; zero means for ever.
 	WindowMS int64 `json:"win,omitzero"`
 	// TimeoutAt ends the lease whatever its beats; zero means never.
-	TimeoutAt Time           `json:"end,omitzero"`
-	Unknown   jsontext.Value `json:",embed"`
+	TimeoutAt Time `json:"end,omitzero"`
+	// Worker is set if the holder beats into a record of its own, and is that record's id. BeatAt is then only a copy.
+	Worker  string         `json:"by,omitzero"`
+	Unknown jsontext.Value `json:",embed"`
 }
 
 // Held reports whether id is this lease, which may be nil. A silent holder
@@ -22,10 +28,19 @@ func (l *Lease) Held(id string) bool { return l != nil && l.ID == id }
 // Beat records a heartbeat.
 func (l *Lease) Beat(now Time) { l.BeatAt = max(l.BeatAt, now) }
 
+// Slack is how old a stored beat may be and still stand for a new one. It lets a worker's attempts share
+// their beats, and is added to the window. It is a little less than the time between an attempt's beats.
+func (l *Lease) Slack() time.Duration {
+	if l.Worker == "" {
+		return 0
+	}
+	return time.Duration(l.WindowMS/5) * time.Millisecond
+}
+
 // ExpiresAt is when the lease may be taken away unless it beats again. A lease
 // needs a window or a timeout.
 func (l *Lease) ExpiresAt() Time {
-	silence := max(l.StartedAt, l.BeatAt) + Time(l.WindowMS)
+	silence := max(l.StartedAt, l.BeatAt).Add(l.Slack()) + Time(l.WindowMS)
 	if l.WindowMS == 0 || (l.TimeoutAt != 0 && l.TimeoutAt <= silence) {
 		return l.TimeoutAt
 	}

@@ -62,17 +62,18 @@ func (t *Task) Settled(leaseID string) bool {
 }
 
 // Claim starts an attempt of a queued task whose delay is over. It replaces t.Last, which the caller must first copy to the history.
-func (t *Task) Claim(m record.Moment, leaseID string, window time.Duration) record.Change {
+func (t *Task) Claim(m record.Moment, leaseID, worker string, window time.Duration) record.Change {
 	t.Steps.EndTimers(m.Now)
 	t.Steps.StopAwaiting()
 	t.Spent++
 	next := &Attempt{RunID: t.RunID, Ordinal: t.Ordinal, Number: t.Spent}
-	next.Lease = t.Grant(m, leaseID, window, time.Duration(t.TimeoutMS)*time.Millisecond)
+	next.Lease = t.GrantInPlace(m, leaseID, window, time.Duration(t.TimeoutMS)*time.Millisecond)
+	next.Lease.Worker = worker
 	if t.Last != nil {
 		next.Sequence = t.Last.Sequence + 1
 	}
 	t.State, t.Last, t.NotBefore = task.Running, next, 0
-	if t.Member != nil {
+	if t.Member != nil && !t.Unmoved {
 		t.Due = min(t.Due, m.AfterGrace()) // The same deadline can then cover the report of the member's end.
 	}
 	return record.Write()

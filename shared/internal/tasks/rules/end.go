@@ -11,10 +11,11 @@ import (
 // Fail ends a task for a reason that has nothing to do with an attempt's outcome.
 func (t *Task) Fail(m record.Moment, code task.FailureCode, message string) record.Change {
 	t.Error = &work.Failure{Code: code, Message: message}
+	change := t.tellWorker(m)
 	if t.State == task.Running {
 		t.revoke(m, task.OutcomeFailed, t.Error)
 	}
-	return t.end(m, task.Failed)
+	return change.And(t.end(m, task.Failed))
 }
 
 // Cancel ends a task or a member at once. One that has ended is left as it is.
@@ -22,6 +23,7 @@ func (t *Task) Cancel(m record.Moment) record.Change {
 	if t.State.Ended() {
 		return record.Change{}
 	}
+	change := t.tellWorker(m)
 	if t.State == task.Running {
 		t.revoke(m, task.OutcomeCancelled, nil)
 		t.Stopping = t.Parent != nil || t.Steps.HasUndos() // No undo may begin while the attempt's work is in flight.
@@ -30,7 +32,7 @@ func (t *Task) Cancel(m record.Moment) record.Change {
 	if t.Member != nil {
 		t.Error.Message = "its fan-out ended first"
 	}
-	return t.end(m, task.Cancelled)
+	return change.And(t.end(m, task.Cancelled))
 }
 
 func (t *Task) end(m record.Moment, state task.State) record.Change {
@@ -50,7 +52,7 @@ func (t *Task) end(m record.Moment, state task.State) record.Change {
 	case t.Steps == nil:
 		t.ExpiresAt = m.Now.Add(m.Retention) // A format 1 worker that finishes the task expects this to be set.
 	}
-	t.Due = 0
+	t.Due, t.Unmoved = 0, false
 	return change.And(t.cancelFanOut(m)).And(t.finish(m))
 }
 

@@ -61,7 +61,7 @@ func (s *scenario) run(command, a, b string) (record.Change, error) {
 		return t.OnDeadline(s.m), nil
 	case "claim":
 		s.claims++
-		return t.Claim(m, fmt.Sprint(s.claims), 30*time.Second), nil
+		return t.Claim(m, fmt.Sprint(s.claims), "", 30*time.Second), nil
 	case "beat": // [the checkpoint's blob]
 		if a != "" {
 			return t.Beat(m, lease, &work.Payload{Blob: a, Unshared: true}), nil

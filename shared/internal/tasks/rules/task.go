@@ -80,7 +80,7 @@ type Task struct {
 
 // Format returns the oldest format whose code would handle the record rightly.
 func (t *Task) Format() int {
-	if t.Steps != nil || t.Signals != nil || t.Parent != nil || t.Labels != nil || t.Stopping {
+	if t.Steps != nil || t.Signals != nil || t.Parent != nil || t.Labels != nil || t.Stopping || t.SharedLease() != nil {
 		return 2
 	}
 	return 1

@@ -11,6 +11,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/middleware"
+
+	"github.com/errand/errand/shared/internal/store/port"
 )
 
 // Counts is what the requests so far would have cost.
@@ -21,6 +23,8 @@ type Counts struct {
 	WriteUnits int
 	// ReadUnits is fractional because an eventually consistent read costs half.
 	ReadUnits float64
+	// BlobBytes is the size of all that was put into S3.
+	BlobBytes int64
 }
 
 // TotalCalls sums Calls.
@@ -59,11 +63,31 @@ func (m *Meter) Take() Counts {
 	return counts
 }
 
+// TableBytes returns what DynamoDB would now bill as the table's size: each item and index entry, and 100 bytes more for each.
+func (m *Meter) TableBytes() (total int) {
+	const overhead = 100
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, stored := range m.table {
+		for index := range port.IndexCount {
+			if entry := stored.entry(index); entry != nil {
+				total += entry.size() + overhead
+			}
+		}
+		if stored != nil {
+			total += stored.size() + overhead
+		}
+	}
+	return total
+}
+
 // Do implements aws.HTTPClient.
 func (m *Meter) Do(request *http.Request) (*http.Response, error) {
 	service, operation := middleware.GetServiceID(request.Context()), middleware.GetOperationName(request.Context())
 	m.mu.Lock()
-	m.counts.Calls[service+"."+operation]++
+	if m.counts.Calls[service+"."+operation]++; operation == "PutObject" {
+		m.counts.BlobBytes += request.ContentLength
+	}
 	m.mu.Unlock()
 	if service != "DynamoDB" {
 		return m.next.Do(request)

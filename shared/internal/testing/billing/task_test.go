@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	maxWriteUnits = 8
+	maxWriteUnits = 6
 	maxCalls      = 5
 )
 
@@ -40,7 +40,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func TestASmallTaskTakesEightWriteUnitsAndFiveCallsAndItsRepeatOneCall(t *testing.T) {
+func TestASmallTaskTakesSixWriteUnitsAndFiveCallsAndItsRepeatOneCall(t *testing.T) {
 	d := mototest.New(t)
 	lambda := d.Ports().Queues // Lambda's own receive and delete are not our calls.
 	meter := billing.Attach(&d.AWS)

@@ -11,7 +11,7 @@ type figures map[string]float64
 // count returns what do used.
 func (d *deployment) count(do func()) figures {
 	d.meter.Take()
-	d.used = figures{"requests": 0, "batches": 0, "log-bytes": 0}
+	d.used = figures{"requests": 0, "batches": 0, "log-bytes": 0, "table-bytes": 0}
 	do()
 	d.collect(1)
 	return d.used
@@ -25,6 +25,7 @@ func (d *deployment) collect(sign float64) {
 		"calls":       counts.TotalCalls(),
 		"sends":       counts.Calls["SQS.SendMessage"] + counts.Calls["SQS.SendMessageBatch"],
 		"s3-puts":     counts.Calls["S3.PutObject"] + counts.Calls["S3.ListObjectsV2"],
+		"blob-bytes":  int(counts.BlobBytes),
 		"s3-gets":     counts.Calls["S3.GetObject"],
 	} {
 		d.add(unit, sign*float64(n))

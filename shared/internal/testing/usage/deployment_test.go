@@ -85,7 +85,9 @@ func deploy(tb testing.TB) *deployment {
 	ports := aws.Ports()
 	backend := func() *durable.Backend {
 		now := func() time.Time { return time.UnixMilli(d.millis.Load()) }
-		return durable.New(durable.Config{Ports: ports, Queues: queues, Now: now, Log: slog.New(slog.NewJSONHandler(d, nil))})
+		return durable.New(durable.Config{
+			Ports: ports, Queues: queues, Now: now, Log: slog.New(slog.NewJSONHandler(d, nil)), Format: durable.NewestFormat, BilledWrites: true,
+		})
 	}
 	d.sweeper = backend()
 

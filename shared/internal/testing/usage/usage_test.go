@@ -10,7 +10,6 @@ import (
 
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/store/durable"
-	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -32,28 +31,6 @@ func runBatch(d *deployment, n int) {
 	}
 	d.request(http.MethodPost, "/v1/tasks/batch", encode(d.tb, batch), http.StatusOK)
 	d.work(n)
-}
-
-// beating runs a small task that beats each quarter window, and meets a sweep
-// each minute. It bypasses the worker's runtime, whose beats follow the real clock.
-func beating(beats int) func(*deployment) {
-	return func(d *deployment) {
-		ctx, e := d.tb.Context(), tasks.New(d.sweeper)
-		d.submit(small, http.StatusCreated)
-		var frame task.DispatchRequest
-		must(d.tb, frame.UnmarshalJSON(d.receive()[0].Body))
-		claimed, err := e.Accept(ctx, "default", frame, func(task.Program) bool { return true })
-		must(d.tb, err)
-		var ran time.Duration
-		for range beats {
-			d.advance(window / 4)
-			must(d.tb, e.Heartbeat(ctx, claimed.Held, nil))
-			if ran += window / 4; ran%time.Minute == 0 {
-				d.sweep(durable.ClassLease)
-			}
-		}
-		must(d.tb, e.Settle(ctx, claimed.Held, succeeded))
-	}
 }
 
 func withData(size int) func(*deployment) {
@@ -81,8 +58,14 @@ var lives = map[string]func(*deployment){
 		}
 		runOne(d, small)
 	},
-	"beat":         beating(1),
-	"running_4min": beating(32),
+	"beat":         func(d *deployment) { runFor(d, window/4, succeeded, d.submit(small, http.StatusCreated)) },
+	"running_4min": func(d *deployment) { runFor(d, 4*time.Minute, succeeded, d.submit(small, http.StatusCreated)) },
+	"backlog": func(d *deployment) {
+		d.submit(small, http.StatusCreated)
+		d.advance(time.Minute)
+		d.sweep(durable.ClassRest)
+		d.work(2)
+	},
 	"retry": func(d *deployment) {
 		d.handler = func(context.Context, *executor.Attempt) task.Outcome {
 			return task.Outcome{Kind: task.OutcomeFailed, Error: "connection refused", RetryAfterMS: new(int64(0))}
@@ -99,10 +82,11 @@ var lives = map[string]func(*deployment){
 }
 
 // countLife goes on until the task has been removed.
-func countLife(tb testing.TB, name string) figures {
+func countLife(tb testing.TB, life func(*deployment)) figures {
 	d := deploy(tb)
 	return d.count(func() {
-		lives[name](d)
+		life(d)
+		d.add("table-bytes", float64(d.meter.TableBytes()))
 		for _, later := range []time.Duration{24 * time.Hour, d.sweeper.Retention} {
 			d.advance(later)
 			d.sweep(durable.ClassRest)
@@ -130,8 +114,8 @@ func TestACorrelationKeyCostsOneWriteUnitAndABatchSharesItsSends(t *testing.T) {
 		used              figures
 		writeUnits, calls float64
 	}{
-		"with a correlation key": {countLife(t, "correlation_key"), 9, 5},
-		"each of a batch of 20":  {countBatch(t, 20), 8, 4.1},
+		"with a correlation key": {countLife(t, lives["correlation_key"]), 7, 5},
+		"each of a batch of 20":  {countBatch(t, 20), 6, 4.1},
 	} {
 		if c.used["write-units"] != c.writeUnits || c.used["calls"] != c.calls {
 			t.Errorf("%s used %v, want %v write units and %v calls", name, c.used, c.writeUnits, c.calls)
@@ -148,9 +132,13 @@ func BenchmarkUsage(b *testing.B) {
 			}
 		})
 	}
-	for name := range lives {
-		report(name, func(tb testing.TB) figures { return countLife(tb, name) })
+	for name, life := range lives {
+		report(name, func(tb testing.TB) figures { return countLife(tb, life) })
 	}
+	for name, kind := range typicalMix {
+		report(name, kind.count)
+	}
+	report("ten_running_4min", countTenRunning)
 	report("repeat", countRepeat)
 	report("batch", func(tb testing.TB) figures { return countBatch(tb, task.MaxBatchItems) })
 	report("idle_sweep", func(tb testing.TB) figures {

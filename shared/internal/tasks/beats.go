@@ -1,0 +1,160 @@
+package tasks
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/errand/errand/shared/internal/store/durable"
+	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/store/record"
+	"github.com/errand/errand/shared/internal/tasks/rules"
+)
+
+// beatsKept is how long a Beats record outlives its last write. It is longer than any heartbeat window.
+const beatsKept = 100 * 24 * time.Hour
+
+// sharedBeats keeps the leases of this process's own attempts alive with one record. See rules.Beats.
+// A lease that is not in held beats into its task's record, which is always right and only costs more.
+type sharedBeats struct {
+	backend *durable.Backend
+	table   durable.Table[rules.Beats]
+	// worker returns this process's id.
+	worker func() string
+	// stored is the record as it was last seen. Only the holder of its turn uses it.
+	stored durable.Stored[rules.Beats]
+
+	mu   sync.Mutex
+	held map[string]*heldLease
+}
+
+type heldLease struct {
+	// Lease has the latest beat that is stored.
+	record.Lease
+	task port.Key
+	// askedAt is when the attempt last asked for a beat.
+	askedAt record.Time
+}
+
+func (h *heldLease) window() time.Duration { return time.Duration(h.WindowMS) * time.Millisecond }
+
+// silentFor is the time since the lease's claim, or its latest stored beat.
+func (h *heldLease) silentFor(now record.Time) time.Duration {
+	return now.Sub(max(h.StartedAt, h.BeatAt))
+}
+
+func newSharedBeats(b *durable.Backend) *sharedBeats {
+	s := &sharedBeats{backend: b, worker: sync.OnceValue(b.NewNonce), held: map[string]*heldLease{}}
+	s.table = durable.Register(b, durable.Kind[rules.Beats]{
+		Names: []string{rules.KindBeats}, Format: func(*rules.Beats) int { return 2 }, Receive: s.receive,
+		Place: func(beats *rules.Beats) durable.Placement {
+			return durable.Placement{TTL: beats.WrittenAt.Add(beatsKept).UTC()}
+		},
+	})
+	return s
+}
+
+// add starts to cover the lease of a task that was just claimed, if that lease is shared.
+func (s *sharedBeats) add(claimed storedTask) {
+	if lease := claimed.Value.SharedLease(); lease != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.held[lease.ID] = &heldLease{Lease: *lease, task: claimed.Key, askedAt: lease.StartedAt}
+	}
+}
+
+func (s *sharedBeats) forget(leaseID string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.held, leaseID)
+}
+
+// ask notes that an attempt wants a beat. fresh says that a stored one already covers the next window.
+func (s *sharedBeats) ask(leaseID string) (held, fresh bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h, now := s.held[leaseID], s.backend.Moment().Now
+	if h == nil || h.TimedOut(now) {
+		return false, false
+	}
+	h.askedAt = now
+	return true, h.silentFor(now) <= h.Slack()
+}
+
+// beat keeps a lease alive. If it returns false and no error, the caller must beat into the task's record.
+func (s *sharedBeats) beat(ctx context.Context, leaseID string) (alive bool, err error) {
+	if held, fresh := s.ask(leaseID); !held || fresh {
+		return fresh, nil
+	}
+	key := rules.BeatsKey(s.worker())
+	done, err := s.backend.TakeTurn(ctx, key)
+	if err != nil {
+		return false, err
+	}
+	defer done()
+	if held, fresh := s.ask(leaseID); !held || fresh {
+		return fresh, nil // Another attempt's write covered this one.
+	}
+	now := s.backend.Moment().Now
+	beats := s.nextBeats(now)
+	s.stored.Key = key
+	c, err := s.table.Commit(ctx, s.stored, func(b *rules.Beats, _ bool) (record.Change, error) { return b.Renew(now, beats), nil })
+	if s.stored = c.Stored; err != nil {
+		s.stored = durable.Stored[rules.Beats]{} // The rule has changed the value in place.
+		return false, err
+	}
+	s.noteStored(c.Value)
+	held, _ := s.ask(leaseID)
+	return held, nil
+}
+
+// nextBeats returns the beat to store for each lease. An attempt that has stopped asking gets no new one, so its lease runs out.
+func (s *sharedBeats) nextBeats(now record.Time) map[string]record.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	beats := make(map[string]record.Time, len(s.held))
+	for id, h := range s.held {
+		if beats[id] = h.BeatAt; now.Sub(h.askedAt) <= h.window()/2 && h.silentFor(now) < h.window() {
+			beats[id] = now
+		}
+	}
+	return beats
+}
+
+// noteStored takes in a record that was just written. It gives up each lease that has been cancelled, and each that was silent
+// for a whole window before the write ended, since the sweeper may have read the record earlier and taken that lease away.
+func (s *sharedBeats) noteStored(stored *rules.Beats) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := s.backend.Moment().Now
+	for id, h := range s.held {
+		if beat := stored.Leases[id]; beat.EndedKeep == 0 && h.silentFor(now) < h.window() {
+			h.Beat(beat.At)
+			continue
+		}
+		delete(s.held, id)
+		s.backend.Notify(h.task) // Its attempt then beats at once, and finds out from the task's record.
+	}
+}
+
+func (s *sharedBeats) receive(ctx context.Context, key port.Key, body []byte) error {
+	ended, ok := record.Decode[rules.AttemptEnded](body)
+	if !ok {
+		return fmt.Errorf("%w: an event for %s is damaged", durable.ErrUnreadable, key.Partition)
+	}
+	_, err := s.table.Change(ctx, key, func(b *rules.Beats, _ bool) (record.Change, error) {
+		return b.End(s.backend.Moment().Now, *ended), nil
+	})
+	return err
+}
+
+// of reads the record that has the beats of a task's attempt. It returns nil if the task's own record has them.
+func (s *sharedBeats) of(ctx context.Context, t *rules.Task) (*rules.Beats, error) {
+	lease := t.SharedLease()
+	if lease == nil {
+		return nil, nil
+	}
+	stored, err := s.table.Get(ctx, rules.BeatsKey(lease.Worker))
+	return stored.Value, err
+}

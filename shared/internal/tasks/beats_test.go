@@ -1,0 +1,101 @@
+package tasks_test
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/errand/errand/shared/internal/store/port/porttest"
+	"github.com/errand/errand/shared/internal/tasks"
+	"github.com/errand/errand/shared/task"
+)
+
+// billed returns a world that saves writes, as one on AWS does at format 2.
+func billed(t *testing.T) *world {
+	w := inMemory(t)
+	w.backend.BilledWrites = true
+	return w
+}
+
+func TestASharedBeatKeepsOnlyTheAttemptsThatStillBeat(t *testing.T) {
+	w := billed(t)
+	alive, silent := w.submit(`1`), w.submit(`2`)
+	c := w.claimsByData()["1"]
+	for range 12 {
+		w.pass(window / 4)
+		w.ok(w.Heartbeat(w.ctx, c.Held, nil))
+	}
+	equal(t, "the state of the one that beats", w.get(alive).State, task.Running)
+	equal(t, "its latest beat", w.get(alive).HeartbeatAt, w.clock())
+	equal(t, "the error of the silent one", w.get(silent).Error.Code, task.FailureLost)
+	w.pass(window)
+	equal(t, "its state a window after its last beat", w.get(alive).State, task.Running)
+	w.pass(window / 4)
+	w.refused(w.Heartbeat(w.ctx, c.Held, nil), task.ErrLeaseLost)
+}
+
+func TestAWorkerThatSharesBeatsHearsOfACancelInAnotherProcess(t *testing.T) {
+	for _, eventIsLost := range []bool{false, true} {
+		w := billed(t)
+		id := w.submit(`1`)
+		c := w.claim()
+		w.setFault(func(call porttest.Call, do func() error) error {
+			if eventIsLost && len(call.Writes) == 1 && call.Writes[0].Record.Key.Partition[:6] == "beats#" {
+				return errBroken
+			}
+			return do()
+		})
+		_, err := w.process().Cancel(w.ctx, tasks.Scope{}, id)
+		w.ok(err)
+		w.setFault(nil)
+		for beats := 0; eventIsLost && beats < int(grace/(window/4)); beats++ {
+			w.ok(w.Heartbeat(w.ctx, c.Held, nil))
+			w.pass(window / 4)
+		}
+		w.advance(window / 4)
+		w.refused(w.Heartbeat(w.ctx, c.Held, nil), task.ErrLeaseLost)
+	}
+}
+
+func TestAnUndoWaitsForTheSharedLeaseOfACancelledAttempt(t *testing.T) {
+	w := billed(t)
+	id := w.submit(`1`)
+	c := w.claim()
+	w.store(c, starting("undo", "refund"))
+	for range 8 {
+		w.advance(window / 4)
+		w.ok(w.Heartbeat(w.ctx, c.Held, nil))
+	}
+	_, err := w.process().Cancel(w.ctx, tasks.Scope{}, id)
+	w.ok(err)
+	w.pass(window)
+	equal(t, "the undos that began within the lease", len(w.claims()), 0)
+	w.pass(window)
+	equal(t, "the undos that began after it", len(w.claims()), 1)
+}
+
+func TestALeaseLostBehindABacklogIsFoundFirst(t *testing.T) {
+	w := inMemory(t)
+	w.backend.Grace, w.backend.Parallelism = window, 1
+	for i := range 8000 { // over a page for each shard
+		w.submit(strconv.Itoa(i))
+	}
+	w.advance(time.Millisecond)
+	w.frames()
+	id := w.submit(`"last"`)
+	w.claim()
+	w.advance(window)
+	shard, resent, resentBefore := "", 0, -1
+	w.setFault(func(call porttest.Call, do func() error) error {
+		if call.Op == porttest.OpQuery && call.Span.Partition != shard {
+			shard, resent = call.Span.Partition, 0
+		}
+		if len(call.Writes) == 1 && call.Writes[0].Record.Key.Partition == "task#"+id && resentBefore < 0 {
+			resentBefore = resent
+		}
+		resent += len(call.Messages)
+		return do()
+	})
+	w.sweep()
+	equal(t, "the messages that its shard resent before the lease was taken", resentBefore, 0)
+}

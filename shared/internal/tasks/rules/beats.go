@@ -1,0 +1,100 @@
+package rules
+
+import (
+	"maps"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/store/record"
+)
+
+// KindBeats is the kind of a Beats record. It is part of the stored format.
+const KindBeats = "beats"
+
+// Beats is the record in which one worker process keeps all its leases alive. One write
+// of it costs less than a write of each task. A lease that uses it has its id as Lease.Worker.
+type Beats struct {
+	// Leases is keyed by the lease's id.
+	Leases    map[string]Beat `json:"leases"`
+	WrittenAt record.Time     `json:"at"`
+	Unknown   jsontext.Value  `json:",embed"`
+}
+
+// Beat is what Beats knows of one lease.
+type Beat struct {
+	At record.Time `json:"at"`
+	// EndedKeep is set once the attempt has been cancelled, which is how its worker finds out. It is
+	// how long after At the entry must stay, since an undo waits until this lease has run out.
+	EndedKeep time.Duration `json:"ended,omitzero,format:milli"`
+}
+
+// AttemptEnded is the event that tells a Beats record that one of its leases has been taken away.
+type AttemptEnded struct {
+	Lease    string `json:"lease"`
+	WindowMS int64  `json:"win"`
+}
+
+// BeatsKey is the key of a worker's Beats.
+func BeatsKey(worker string) port.Key {
+	return port.Key{Partition: KindBeats + "#" + worker, Sort: "-"}
+}
+
+// Renew stores the latest beat of each lease that the worker still holds, and drops the others.
+func (b *Beats) Renew(now record.Time, held map[string]record.Time) record.Change {
+	next := maps.Clone(b.Leases)
+	if next == nil {
+		next = map[string]Beat{}
+	}
+	maps.DeleteFunc(next, func(_ string, beat Beat) bool { return beat.EndedKeep == 0 || beat.At.Add(beat.EndedKeep) < now })
+	for id, at := range held {
+		if b.Leases[id].EndedKeep == 0 {
+			next[id] = Beat{At: at}
+		} else {
+			next[id] = b.Leases[id]
+		}
+	}
+	b.Leases, b.WrittenAt = next, now
+	return record.Write()
+}
+
+// End marks a lease as taken away.
+func (b *Beats) End(now record.Time, ended AttemptEnded) record.Change {
+	if b.Leases[ended.Lease].EndedKeep != 0 {
+		return record.Change{}
+	}
+	if b.Leases == nil {
+		b.Leases = map[string]Beat{}
+	}
+	b.Leases[ended.Lease], b.WrittenAt = Beat{At: now, EndedKeep: 2 * time.Duration(ended.WindowMS) * time.Millisecond}, now
+	return record.Write()
+}
+
+// SharedLease returns the lease of an attempt that may still be at work, if its beats go to a Beats record.
+func (t *Task) SharedLease() *record.Lease {
+	if t.Last == nil || t.Last.Lease.Worker == "" || (t.Last.Outcome != "" && !t.Stopping) {
+		return nil
+	}
+	return &t.Last.Lease
+}
+
+// TakeBeat copies the attempt's latest beat from its worker's record, which may be nil.
+func (t *Task) TakeBeat(beats *Beats) record.Change {
+	lease := t.SharedLease()
+	if lease == nil || beats == nil || beats.Leases[lease.ID].At <= lease.BeatAt {
+		return record.Change{}
+	}
+	lease.Beat(beats.Leases[lease.ID].At)
+	return record.Write()
+}
+
+// tellWorker comes before the running attempt is revoked. A worker whose beats do not touch the task would not notice otherwise.
+func (t *Task) tellWorker(m record.Moment) record.Change {
+	lease := t.SharedLease()
+	if lease == nil {
+		return record.Change{}
+	}
+	lease.Beat(m.Now) // Its latest beat is not known here, and may have been just now.
+	return record.Write(record.Deliver(BeatsKey(lease.Worker), AttemptEnded{Lease: lease.ID, WindowMS: lease.WindowMS}))
+}
