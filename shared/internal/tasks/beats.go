@@ -129,7 +129,7 @@ func (s *sharedBeats) noteStored(stored *rules.Beats) {
 	defer s.mu.Unlock()
 	now := s.backend.Moment().Now
 	for id, h := range s.held {
-		if beat := stored.Leases[id]; beat.EndedKeep == 0 && h.silentFor(now) < h.window() {
+		if beat := stored.Leases[id]; beat.KeepUntil == 0 && h.silentFor(now) < h.window() {
 			h.Beat(beat.At)
 			continue
 		}

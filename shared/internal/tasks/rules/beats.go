@@ -1,9 +1,6 @@
 package rules
 
 import (
-	"maps"
-	"time"
-
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errand/errand/shared/internal/store/port"
@@ -25,9 +22,9 @@ type Beats struct {
 // Beat is what Beats knows of one lease.
 type Beat struct {
 	At record.Time `json:"at"`
-	// EndedKeep is set once the attempt has been cancelled, which is how its worker finds out. It is
-	// how long after At the entry must stay, since an undo waits until this lease has run out.
-	EndedKeep time.Duration `json:"ended,omitzero,format:milli"`
+	// KeepUntil is set once the attempt has been taken away, which is how its worker finds out.
+	// The entry must stay until then, since an undo waits for this lease to run out.
+	KeepUntil record.Time `json:"ended,omitzero"`
 }
 
 // AttemptEnded is the event that tells a Beats record that one of its leases has been taken away.
@@ -43,16 +40,13 @@ func BeatsKey(worker string) port.Key {
 
 // Renew stores the latest beat of each lease that the worker still holds, and drops the others.
 func (b *Beats) Renew(now record.Time, held map[string]record.Time) record.Change {
-	next := maps.Clone(b.Leases)
-	if next == nil {
-		next = map[string]Beat{}
-	}
-	maps.DeleteFunc(next, func(_ string, beat Beat) bool { return beat.EndedKeep == 0 || beat.At.Add(beat.EndedKeep) < now })
+	next := make(map[string]Beat, len(held))
 	for id, at := range held {
-		if b.Leases[id].EndedKeep == 0 {
-			next[id] = Beat{At: at}
-		} else {
-			next[id] = b.Leases[id]
+		next[id] = Beat{At: at}
+	}
+	for id, beat := range b.Leases {
+		if _, unaware := held[id]; beat.KeepUntil > now || (beat.KeepUntil != 0 && unaware) {
+			next[id] = beat
 		}
 	}
 	b.Leases, b.WrittenAt = next, now
@@ -61,13 +55,13 @@ func (b *Beats) Renew(now record.Time, held map[string]record.Time) record.Chang
 
 // End marks a lease as taken away.
 func (b *Beats) End(now record.Time, ended AttemptEnded) record.Change {
-	if b.Leases[ended.Lease].EndedKeep != 0 {
+	if b.Leases[ended.Lease].KeepUntil != 0 {
 		return record.Change{}
 	}
 	if b.Leases == nil {
 		b.Leases = map[string]Beat{}
 	}
-	b.Leases[ended.Lease], b.WrittenAt = Beat{At: now, EndedKeep: 2 * time.Duration(ended.WindowMS) * time.Millisecond}, now
+	b.Leases[ended.Lease], b.WrittenAt = Beat{At: now, KeepUntil: now + record.Time(2*ended.WindowMS)}, now
 	return record.Write()
 }
 

@@ -2,9 +2,10 @@ package usage
 
 import (
 	"context"
+	"encoding/base64"
+	"math/rand/v2"
 	"net/http"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -13,8 +14,12 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// text is a JSON string of exactly size bytes.
-func text(size int) string { return `"` + strings.Repeat("x", size-len(`""`)) + `"` }
+// text is a JSON string of exactly size bytes. They are random letters and digits, which compress by only a quarter.
+func text(size int) string {
+	random := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(random) // It never fails.
+	return `"` + base64.StdEncoding.EncodeToString(random)[:size-len(`""`)] + `"`
+}
 
 func runOne(d *deployment, s task.SubmitTask) (id string) {
 	id = d.submit(s, http.StatusCreated)
