@@ -55,6 +55,29 @@ func TestTheWorkCallsCarryATaskThroughTheRealService(t *testing.T) {
 	}
 }
 
+func TestASettleBringsTheNextClaimAndALargeSubmissionKeepsItsData(t *testing.T) {
+	c, ctx := errandtest.New(t).Client, t.Context()
+	for _, data := range []string{largest("a"), largest("b")} {
+		submitted, err := c.Submit(ctx, submission(data), client.SubmitOptions{})
+		if err != nil || string(submitted.Task.Data) != data {
+			t.Fatalf("a submission came back with %d bytes of data: %v", len(submitted.Task.Data), err)
+		}
+	}
+	done := task.Outcome{Kind: task.OutcomeSucceeded}
+	first, err := c.Claim(ctx, "default", 0)
+	must(t, err)
+	second, err := c.SettleAndClaim(ctx, first.Lease, done)
+	if err != nil || second == nil || string(second.Data) != largest("b") {
+		t.Fatalf("the first settle brought no claim of the second task: %v", err)
+	}
+	if third, err := c.SettleAndClaim(ctx, second.Lease, done); third != nil || err != nil {
+		t.Errorf("an empty queue gave %+v, %v", third, err)
+	}
+	if ended, err := c.Get(ctx, second.Dispatch.WorkflowID); err != nil || ended.State != task.Succeeded {
+		t.Errorf("the second task is %s: %v", ended.State, err)
+	}
+}
+
 func TestATokenIsCreatedListedWithoutItsSecretAndRevoked(t *testing.T) {
 	c, ctx := errandtest.New(t).Client, t.Context()
 	created, err := c.CreateToken(ctx, task.Grant{Role: task.RoleReader, TenantID: "acme"})

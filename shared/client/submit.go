@@ -2,12 +2,17 @@ package client
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"net/url"
 	"time"
 
+	"github.com/errand/errand/shared/internal/wire/canon"
 	"github.com/errand/errand/shared/task"
 )
+
+// echoBytes is the size of a submission from which the reply is asked to leave out the data.
+const echoBytes = 16 << 10
 
 // SubmitOptions changes what identifies a submission, and when it runs.
 type SubmitOptions struct {
@@ -33,7 +38,17 @@ func (c *Client) Submit(ctx context.Context, submission task.SubmitTask, options
 	if !options.RunAt.IsZero() {
 		submit.query = url.Values{"run_at": {formatTime(options.RunAt)}}
 	}
-	return c.submit(ctx, submit.withKey(options.IdempotencyKey))
+	if submit = submit.withKey(options.IdempotencyKey); len(body) < echoBytes {
+		return c.submit(ctx, submit)
+	}
+	header := http.Header{"Prefer": {"return=minimal"}}
+	maps.Copy(header, submit.header)
+	submit.header = header
+	submitted, err := c.submit(ctx, submit)
+	if submitted.Created && submitted.Task.Data == nil {
+		submitted.Task.Data, err = canon.Value(submission.Data, task.MaxDataBytes)
+	}
+	return submitted, err
 }
 
 func (c *Client) submit(ctx context.Context, submission call) (Submitted, error) {

@@ -41,6 +41,17 @@ func (c *Client) Heartbeat(ctx context.Context, lease string, checkpoint json.Ra
 // Settle ends an attempt. An error's text is made valid UTF-8 and cut to 2 KiB,
 // and the items of a large fan-out are uploaded in pages. Repeating it is safe.
 func (c *Client) Settle(ctx context.Context, lease string, outcome task.Outcome) error {
+	_, err := c.settle(ctx, lease, outcome, nil)
+	return err
+}
+
+// SettleAndClaim is Settle and then a Claim on the same queue that does not wait, in one request. It returns nil if
+// nothing was ready. A service whose claims have no EffectKey is too old for it, and refuses the whole request.
+func (c *Client) SettleAndClaim(ctx context.Context, lease string, outcome task.Outcome, programs ...task.Program) (*task.Claim, error) {
+	return c.settle(ctx, lease, outcome, &request.NextClaim{Programs: programs})
+}
+
+func (c *Client) settle(ctx context.Context, lease string, outcome task.Outcome, next *request.NextClaim) (*task.Claim, error) {
 	var items itemSeq
 	entries := outcome.Store
 	outcome.Store = withoutStepItems(entries)
@@ -49,16 +60,18 @@ func (c *Client) Settle(ctx context.Context, lease string, outcome task.Outcome)
 		outcome.FanOut = new(withoutItems(*outcome.FanOut, len(outcome.FanOut.Items) > 0))
 	}
 	if err := request.CheckOutcome(&outcome); err != nil {
-		return at("/outcome", err)
+		return nil, at("/outcome", err)
 	}
 	if outcome.FanOut != nil {
 		if err := c.attachItems(ctx, outcome.FanOut, items, "/outcome/fan_out"); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if err := c.attachStepItems(ctx, outcome.Store, entries, "/outcome/store"); err != nil {
-		return err
+		return nil, err
 	}
-	_, _, err := fetch[struct{}](ctx, c, post("/v1/work/settle", request.SettleBody{Lease: lease, Outcome: outcome}), nil)
-	return err
+	settle := post("/v1/work/settle", request.SettleBody{Lease: lease, Outcome: outcome, Next: next})
+	settle.once = next != nil // as for Claim
+	settled, _, err := fetch[request.SettleReply](ctx, c, settle, nil)
+	return settled.Next, err
 }

@@ -18,11 +18,11 @@ func (w *Worker) serveHTTP(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return w.runtime().PollRemote(ctx, func(call context.Context, wait time.Duration) (*task.Claim, executor.Line, error) {
+	return w.runtime().PollRemote(ctx, func(call context.Context, wait time.Duration) (*task.Claim, executor.RemoteLine, error) {
 		call, release := cancelUntilConnected(call, ctx)
 		defer release()
 		claim, err := c.Claim(call, settings.Queue, wait, programs...)
-		return claim, httpLine{c, claim}, err
+		return claim, httpLine{c, claim, programs}, err
 	})
 }
 
@@ -38,8 +38,9 @@ func cancelUntilConnected(parent, stop context.Context) (context.Context, contex
 }
 
 type httpLine struct {
-	client *client.Client
-	claim  *task.Claim
+	client   *client.Client
+	claim    *task.Claim
+	programs []task.Program
 }
 
 func (l httpLine) Heartbeat(ctx context.Context, checkpoint json.RawMessage) error {
@@ -48,6 +49,11 @@ func (l httpLine) Heartbeat(ctx context.Context, checkpoint json.RawMessage) err
 
 func (l httpLine) Settle(ctx context.Context, outcome task.Outcome) error {
 	return l.client.Settle(ctx, l.claim.Lease, outcome)
+}
+
+func (l httpLine) SettleAndClaim(ctx context.Context, outcome task.Outcome) (*task.Claim, executor.RemoteLine, error) {
+	next, err := l.client.SettleAndClaim(ctx, l.claim.Lease, outcome, l.programs...)
+	return next, httpLine{l.client, next, l.programs}, err
 }
 
 func (l httpLine) Members(ctx context.Context, step string) iter.Seq2[task.Member, error] {

@@ -208,7 +208,7 @@ func TestAClaimThatArrivesAfterAStopIsGivenBackUnspent(t *testing.T) {
 		id := r.submit(`1`, 1, time.Hour)
 		succeed := func(context.Context, *executor.Attempt) task.Outcome { return success }
 		ctx, stop := context.WithCancel(r.t.Context())
-		r.ok(r.worker(1, succeed).PollRemote(ctx, func(ctx context.Context, wait time.Duration) (*task.Claim, executor.Line, error) {
+		r.ok(r.worker(1, succeed).PollRemote(ctx, func(ctx context.Context, wait time.Duration) (*task.Claim, executor.RemoteLine, error) {
 			stop()
 			pass(0)
 			return r.claim(ctx, wait)

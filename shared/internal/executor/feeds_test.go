@@ -120,20 +120,32 @@ func (l serviceLine) Settle(ctx context.Context, outcome task.Outcome) error {
 
 func (serviceLine) Watch() (<-chan struct{}, func()) { return nil, func() {} }
 
-func (r *rig) claim(ctx context.Context, wait time.Duration) (*task.Claim, executor.Line, error) {
+func (r *rig) claim(ctx context.Context, wait time.Duration) (*task.Claim, executor.RemoteLine, error) {
 	claim, err := r.service.Poll(ctx, "q", wait, nil)
 	if claim == nil {
 		return nil, nil, err
 	}
 	lease, err := tasks.ParseLease(claim.Lease)
-	return claim, serviceLine{service: r.service, lease: lease}, err
+	return claim, remoteLine{serviceLine{service: r.service, lease: lease}, r}, err
+}
+
+type remoteLine struct {
+	serviceLine
+	rig *rig
+}
+
+func (l remoteLine) SettleAndClaim(ctx context.Context, outcome task.Outcome) (*task.Claim, executor.RemoteLine, error) {
+	if err := l.Settle(ctx, outcome); err != nil {
+		return nil, nil, err
+	}
+	return l.rig.claim(ctx, 0)
 }
 
 func TestARemoteWorkerHoldsOneRequestWhenIdleOutlastsAnOutageAndEndsWhenRefused(t *testing.T) {
 	tracked(t, func(r *rig) {
 		var held, running atomic.Int64
 		var trouble atomic.Pointer[error]
-		claim := func(ctx context.Context, wait time.Duration) (*task.Claim, executor.Line, error) {
+		claim := func(ctx context.Context, wait time.Duration) (*task.Claim, executor.RemoteLine, error) {
 			if err := trouble.Load(); err != nil {
 				return nil, nil, *err
 			}

@@ -21,7 +21,35 @@ const (
 )
 
 // Claimer claims one attempt from a remote service, or returns a nil claim after wait.
-type Claimer func(ctx context.Context, wait time.Duration) (*task.Claim, Line, error)
+type Claimer func(ctx context.Context, wait time.Duration) (*task.Claim, RemoteLine, error)
+
+// RemoteLine is the Line of a worker that uses HTTP.
+type RemoteLine interface {
+	Line
+	// SettleAndClaim is Settle that also claims the next attempt, if one is ready.
+	SettleAndClaim(ctx context.Context, outcome task.Outcome) (*task.Claim, RemoteLine, error)
+}
+
+// continuing is a Line whose Settle brings the next attempt, which saves a request.
+type continuing struct {
+	RemoteLine
+	// wanted is asked at the moment of settling.
+	wanted func() bool
+	// asked is set once a settle has carried a claim. It is not done twice, since the first may have claimed a task unseen.
+	asked    bool
+	next     *task.Claim
+	nextLine RemoteLine
+}
+
+func (c *continuing) Settle(ctx context.Context, outcome task.Outcome) (err error) {
+	// After a failure the worker may have to slow down first.
+	if c.asked || outcome.Kind == task.OutcomeFailed || outcome.Kind == task.OutcomeSnoozed || !c.wanted() {
+		return c.RemoteLine.Settle(ctx, outcome)
+	}
+	c.asked = true
+	c.next, c.nextLine, err = c.SettleAndClaim(ctx, outcome)
+	return err
+}
 
 // PollRemote claims and runs attempts until ctx ends or the service refuses the
 // worker, and then stops gracefully.
@@ -57,7 +85,12 @@ func (r *remote) serveSlot(ctx context.Context) error {
 			return err
 		}
 		for claim != nil {
-			r.worker.run(ctx, &Attempt{Claim: claim, Line: line, Log: r.log, Now: time.Now})
+			// A service that sends no effect key is also too old to take a claim with an outcome.
+			c := &continuing{RemoteLine: line, wanted: func() bool { return ctx.Err() == nil && claim.EffectKey != "" }}
+			r.worker.run(ctx, &Attempt{Claim: claim, Line: c, Log: r.log, Now: time.Now})
+			if claim, line = c.next, c.nextLine; claim != nil || c.asked {
+				continue // If the worker is stopping, run gives the attempt back.
+			}
 			if r.worker.awaitUsefulClaim(ctx); ctx.Err() != nil {
 				return nil
 			}
@@ -68,7 +101,7 @@ func (r *remote) serveSlot(ctx context.Context) error {
 }
 
 // awaitClaim returns a nil claim once ctx has ended or the service has refused.
-func (r *remote) awaitClaim(ctx context.Context) (*task.Claim, Line, error) {
+func (r *remote) awaitClaim(ctx context.Context) (*task.Claim, RemoteLine, error) {
 	select {
 	case r.waiting <- struct{}{}:
 		defer func() { <-r.waiting }()
@@ -92,7 +125,7 @@ func (r *remote) awaitClaim(ctx context.Context) (*task.Claim, Line, error) {
 	}
 }
 
-func (r *remote) claimOnce(ctx context.Context, wait time.Duration) (*task.Claim, Line, error) {
+func (r *remote) claimOnce(ctx context.Context, wait time.Duration) (*task.Claim, RemoteLine, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), remoteTimeout)
 	defer cancel()
 	return r.claim(ctx, wait)

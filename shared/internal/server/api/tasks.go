@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/internal/wire/request"
@@ -47,6 +48,9 @@ func (s *server) submitTask(c *call) (reply, error) {
 		return reply{}, err
 	}
 	submitted, created, err := s.Tasks.Submit(c.ctx, &submission, options)
+	if created && strings.Contains(c.request.Header.Get("Prefer"), "return=minimal") {
+		submitted.Data = nil // The caller has it.
+	}
 	return reply{submitStatus(created), &submitted}, err
 }
 

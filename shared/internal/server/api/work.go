@@ -57,7 +57,14 @@ func (s *server) settle(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	return acknowledged, s.Tasks.Settle(c.ctx, lease, body.Outcome)
+	if err := s.Tasks.Settle(c.ctx, lease, body.Outcome); err != nil || body.Next == nil {
+		return acknowledged, err
+	}
+	next, err := s.Tasks.Poll(c.ctx, lease.Queue, 0, body.Next.Programs)
+	if err != nil { // The outcome is recorded, so the reply must be a success.
+		s.Log.WarnContext(c.ctx, "the claim that came with an outcome failed", "queue", lease.Queue, "error", err)
+	}
+	return reply{http.StatusOK, &request.SettleReply{Next: next}}, nil
 }
 
 func (s *server) listQueues(c *call) (reply, error) {

@@ -30,7 +30,7 @@ type Stored struct {
 
 // Journal keeps the messages. Each id is appended once and removed at most once.
 type Journal interface {
-	// Append is durable when it returns, and must not keep the bodies' slices.
+	// Append must not keep the bodies' slices.
 	Append(messages []Stored) error
 	// Load returns a message that the caller may keep, or port.ErrNotFound.
 	Load(id uint64) (Stored, error)

@@ -28,9 +28,10 @@ func TestAPowerCutLosesNothingThatWasAcknowledged(t *testing.T) {
 			func(p port.Ports) error { return p.Store.Transact(ctx, []port.Write{{Record: record}}) },
 			func(p port.Ports) error { return exactlyOne(p.Store.Query(ctx, port.IndexDue, dueSpan)) },
 		},
-		"a message in flight": {
+		"a message in flight, once a record has been written after it": {
 			func(p port.Ports) error {
-				return errors.Join(p.Queues.Send(ctx, "q", port.Message{Body: []byte("x")}), exactlyOne(p.Queues.Receive(ctx, "q", 1, 0)))
+				return errors.Join(p.Queues.Send(ctx, "q", port.Message{Body: []byte("x")}), exactlyOne(p.Queues.Receive(ctx, "q", 1, 0)),
+					p.Store.Put(ctx, port.Write{Record: record}))
 			},
 			func(p port.Ports) error { return exactlyOne(p.Queues.Receive(ctx, "q", 1, 0)) },
 		},

@@ -13,6 +13,7 @@ import (
 	"io"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -72,7 +73,7 @@ func open(dir directory, log *slog.Logger) (_ *DB, err error) {
 	if db.pebble, err = pebble.Open(dir.join(storeFolder), db.options()); err != nil {
 		return nil, errors.Join(err, db.lock.Close())
 	}
-	db.broker = broker.New(journal{db}, time.Now)
+	db.broker = broker.New(journal{db, new(atomic.Bool)}, time.Now)
 	if err := db.restoreMessages(); err != nil {
 		return nil, errors.Join(err, db.pebble.Close(), db.lock.Close())
 	}

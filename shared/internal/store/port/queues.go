@@ -41,8 +41,8 @@ type Depth struct {
 // Queues delivers messages at least once and in any order. Queue names are
 // Errand's own, so they may hold any text.
 type Queues interface {
-	// Send is durable when it returns. After an error, any of the messages may
-	// have been sent.
+	// Send is durable no later than the next write of a record that begins after it
+	// returns. After an error, any of the messages may have been sent.
 	Send(ctx context.Context, queue string, messages ...Message) error
 	// Receive returns up to limit messages as soon as there is one, or none
 	// after wait.

@@ -90,6 +90,7 @@ func deploy(tb testing.TB) *deployment {
 		})
 	}
 	d.sweeper = backend()
+	must(tb, d.sweeper.RaiseFormat(tb.Context()))
 
 	b := backend()
 	tokens := access.New(b)

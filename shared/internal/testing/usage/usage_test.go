@@ -90,6 +90,7 @@ var lives = map[string]func(*deployment){
 func countLife(tb testing.TB, life func(*deployment)) figures {
 	d := deploy(tb)
 	return d.count(func() {
+		d.add("table-bytes", -float64(d.meter.TableBytes()))
 		life(d)
 		d.add("table-bytes", float64(d.meter.TableBytes()))
 		for _, later := range []time.Duration{24 * time.Hour, d.sweeper.Retention} {

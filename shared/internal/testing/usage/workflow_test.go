@@ -111,16 +111,8 @@ func (d *deployment) wantSuccess(id string) {
 
 // countWorkflow returns what each step adds to a plain task, up to the task's removal.
 func countWorkflow(tb testing.TB, name string, steps int) figures {
-	d := deploy(tb)
-	must(tb, durable.New(durable.Config{Ports: d.sweeper.Ports, Format: 2}).RaiseFormat(tb.Context()))
-	used := d.count(func() {
-		workflowLives[name](d, steps)
-		for _, later := range []time.Duration{24 * time.Hour, d.sweeper.Retention} {
-			d.advance(later)
-			d.sweep(durable.ClassRest)
-		}
-	})
-	for unit, plain := range countLife(tb, "task") {
+	used := countLife(tb, func(d *deployment) { workflowLives[name](d, steps) })
+	for unit, plain := range countLife(tb, lives["task"]) {
 		used[unit] = (used[unit] - plain) / float64(steps)
 	}
 	return used

@@ -33,6 +33,18 @@ type HeartbeatBody struct {
 type SettleBody struct {
 	Lease   string       `json:"lease"`
 	Outcome task.Outcome `json:"outcome"`
+	// Next asks for another attempt of the same queue, if one is ready. It saves a request.
+	Next *NextClaim `json:"next,omitzero"`
+}
+
+// NextClaim is the claim that a settle may carry.
+type NextClaim struct {
+	Programs []task.Program `json:"programs,omitzero"`
+}
+
+// SettleReply has the attempt that SettleBody.Next asked for, if there was one.
+type SettleReply struct {
+	Next *task.Claim `json:"next,omitzero"`
 }
 
 // Claim reads a claim.
@@ -81,12 +93,26 @@ func Settle(body []byte) (SettleBody, error) {
 				settle.Lease = readLease(r)
 			case "outcome":
 				settle.Outcome = readOutcome(r)
+			case "next":
+				settle.Next = readNextClaim(r)
 			default:
 				r.Unknown()
 			}
 		}
 		return settle
 	})
+}
+
+func readNextClaim(r *canon.Reader) *NextClaim {
+	next := &NextClaim{}
+	for name := range r.Object() {
+		if name == "programs" {
+			next.Programs = readList(r, name, maxClaimPrograms, readProgram)
+		} else {
+			r.Unknown()
+		}
+	}
+	return next
 }
 
 func readLease(r *canon.Reader) string {

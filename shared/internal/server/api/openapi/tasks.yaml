@@ -11,6 +11,7 @@ paths:
       parameters:
         - { name: run_at, in: query, description: At most a year ahead., schema: { $ref: "#/components/schemas/Time" } }
         - $ref: "#/components/parameters/IdempotencyKey"
+        - { name: Prefer, in: header, description: "return=minimal leaves the data out of a 201 reply.", schema: { type: string } }
       requestBody:
         required: true
         content: { application/json: { schema: { $ref: "#/components/schemas/SubmitTask" } } }

@@ -16,7 +16,7 @@ paths:
               properties:
                 queue: { $ref: "#/components/schemas/Name" }
                 wait_ms: { type: integer, minimum: 0, maximum: 20000, default: 0 }
-                programs:
+                programs: &programs
                   description: Those that the worker can run. None means any.
                   type: array
                   maxItems: 1000
@@ -50,7 +50,7 @@ paths:
       responses:
         "200":
           description: The lease holds.
-          content: &empty { application/json: { schema: { type: object } } }
+          content: { application/json: { schema: { type: object } } }
         "409": { $ref: "#/components/responses/LeaseLost" }
         default: { $ref: "#/components/responses/Problem" }
 
@@ -71,8 +71,16 @@ paths:
               properties:
                 lease: { $ref: "#/components/schemas/Lease" }
                 outcome: { $ref: "#/components/schemas/Outcome" }
+                next:
+                  description: Also claims another attempt of the same queue, if one is ready.
+                  type: object
+                  additionalProperties: false
+                  properties:
+                    programs: *programs
       responses:
-        "200": { description: The outcome is recorded. A repeat succeeds until the next claim., content: *empty }
+        "200":
+          description: The outcome is recorded. A repeat succeeds until the task's next claim.
+          content: { application/json: { schema: { type: object, properties: { next: { $ref: "#/components/schemas/Claim" } } } } }
         "409": { $ref: "#/components/responses/LeaseLost" }
         "422": { $ref: "#/components/responses/CannotRun" }
         default: { $ref: "#/components/responses/Problem" }
