@@ -1,7 +1,6 @@
 package main
 
 import (
-	"math"
 	"strings"
 	"testing"
 )
@@ -17,23 +16,6 @@ func TestBenchmarkOutputIsReadByNameAndUnit(t *testing.T) {
 	}
 	if err := found.read("Usage/data_1KB", map[string]*float64{"calls": &units}); err == nil {
 		t.Error("a figure that was not reported was read")
-	}
-}
-
-func TestTheCostModelMatchesSumsDoneByHand(t *testing.T) {
-	u := usage{writeUnits: 8, readUnits: 2, calls: 7, sends: 1, s3Puts: 1, s3Gets: 1, requests: 1, batches: 1, logBytes: 50}
-	const (
-		million = (5 + 0.25) + 3*0.5 + (5 + 0.4) + (0.4 + 0.114*0.5*13.33) + 1 + 0.1
-		idle    = 0.0432*(8+0.2+1.282*0.5*13.33+0.25) + 0.648*0.4 + 1.2 + 0.7
-	)
-	if got := millionOf(u, 0); math.Abs(got.total()-million) > 1e-9 {
-		t.Errorf("got %v, want $%.2f in all", got, million)
-	}
-	if got := tracingCost(1); math.Abs(got-0.10) > 1e-9 {
-		t.Errorf("tracing costs $%.2f, want $0.10", got)
-	}
-	if got := idleMonth(usage{readUnits: 64, calls: 128}); math.Abs(got.total()-idle) > 1e-9 {
-		t.Errorf("got %v, want $%.2f in all", got, idle)
 	}
 }
 

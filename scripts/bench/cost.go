@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+
+	"github.com/errand/errand/scripts/internal/cost"
 )
 
 const alternatives = "Lambda durable functions about $16, Step Functions $50 or more, Temporal Cloud about $55 (second-hand list prices)"
@@ -16,13 +18,14 @@ type extra struct {
 
 var extras = []extra{
 	{scenario: "correlation_key", description: "a correlation key"},
-	{scenario: "data_1KB", description: "1 KB of data"},
-	{scenario: "data_4KB", description: "4 KB of data"},
-	{scenario: "data_10KB", description: "10 KB of data"},
+	{scenario: "data_1KB", description: "1 KB of random data"},
+	{scenario: "data_4KB", description: "4 KB of random data"},
+	{scenario: "data_10KB", description: "10 KB of random data"},
 	{scenario: "data_1MiB", description: "1 MiB of data"},
 	{scenario: "result_10KB", description: "a result of 10 KB"},
 	{scenario: "beat", description: "one beat"},
-	{scenario: "running_4min", description: "4 minutes of beats, at a 30 s window"},
+	{scenario: "running_4min", description: "4 minutes of beats, alone on a worker"},
+	{scenario: "backlog", description: "the resend in a backlog"},
 	{scenario: "retry", description: "one retry"},
 	{scenario: "get", description: "reading the result"},
 	{scenario: "wait_5s", description: "a wait that is held for 5 s", held: 5},
@@ -33,18 +36,18 @@ func (b *bench) cost(ctx context.Context) (rows []row, err error) {
 		scenario, description, note string
 		target                      float64
 	}{
-		{"task", "singly", "Each message has an invocation of the worker to itself, which is the worst case.", 9},
-		{"batch", "by batch", "There are 500 to a request, and the backlog gives the worker 10 messages an invocation.", 7.5},
+		{"task", "singly", "Each message has an invocation of the worker to itself, which is the worst case.", 7.55},
+		{"batch", "by batch", "There are 500 to a request, and the backlog gives the worker 10 messages an invocation.", 4.9},
 	} {
 		u, err := b.usageOf(ctx, way.scenario)
 		if err != nil {
 			return nil, err
 		}
-		charges := millionOf(u, 0)
+		charges := cost.Million(u, 0)
 		rows = append(rows, row{
 			measure: "A million small tasks, submitted " + way.description, basis: modelled,
-			result: fmt.Sprintf("$%.2f", charges.total()), target: fmt.Sprintf("at most $%.2f", way.target), reference: alternatives,
-			verdict: judge(charges.total() <= way.target), notes: []string{charges.String(), "Each: " + u.String() + ".", way.note},
+			result: fmt.Sprintf("$%.2f", charges.Total()), target: fmt.Sprintf("at most $%.2f", way.target), reference: alternatives,
+			verdict: judge(charges.Total() <= way.target), notes: []string{charges.String(), "Each: " + u.String() + ".", way.note},
 		})
 	}
 	idle, err := b.idleCost(ctx)
@@ -55,23 +58,27 @@ func (b *bench) cost(ctx context.Context) (rows []row, err error) {
 	if err != nil {
 		return nil, err
 	}
-	tracing := row{
-		measure: "Tracing a million tasks at the default TracePercent of 1", basis: modelled, result: fmt.Sprintf("$%.2f", tracingCost(1)),
-		notes: []string{fmt.Sprintf("A sampled task makes %d traces, at $%.2f a million.", tracesPerSample, tracePrice)},
+	beats, err := b.usageOf(ctx, "ten_running_4min")
+	if err != nil {
+		return nil, err
 	}
-	return append(rows, tracing, idle, added, row{measure: "Prices and assumptions", basis: modelled, notes: assumptions()}), nil
+	mix, err := b.typicalCost(ctx)
+	return append(rows, mix, row{
+		measure: "Four minutes of beats for a million attempts, ten to a worker, at a 30 s window", basis: modelled,
+		result: fmt.Sprintf("$%.2f", cost.Million(beats, 0).Total()), target: "at most $15", verdict: judge(cost.Million(beats, 0).Total() <= 15),
+		notes: []string{"Each: " + beats.String() + "."},
+	}, idle, added, row{measure: "Prices and assumptions", basis: modelled, notes: cost.Assumptions()}), err
 }
 
 func (b *bench) idleCost(ctx context.Context) (row, error) {
 	sweep, err := b.usageOf(ctx, "idle_sweep")
-	charges := idleMonth(sweep)
+	charges := cost.IdleMonth(sweep, 2)
 	return row{
-		measure: "An idle month of 30 days, with one queue and its Lambda worker", basis: modelled,
-		result: fmt.Sprintf("$%.2f", charges.total()), target: "at most $3", verdict: judge(charges.total() <= 3),
+		measure: "An idle month of 30 days, with one queue and its Lambda worker, and the built-in queue", basis: modelled,
+		result: fmt.Sprintf("$%.2f", charges.Total()), target: "at most $4", verdict: judge(charges.Total() <= 4),
 		notes: []string{
 			charges.String(),
-			fmt.Sprintf("A sweep every %d s logs %d bytes, and uses: %s.", sweepSeconds, sweepLogBytes, sweep),
-			fmt.Sprintf("Lambda keeps %d polls of %d s open. There are %d metrics and %d alarms.", idlePollers, pollSeconds, metricSeries, alarms),
+			"A sweep uses: " + sweep.String() + ".",
 			"The dashboard is taken to be one of an account's three free ones. Otherwise it adds $3, or NoDashboard leaves it out.",
 		},
 	}, err
@@ -88,8 +95,10 @@ func (b *bench) extraCost(ctx context.Context) (row, error) {
 		if err != nil {
 			return row{}, err
 		}
-		u = u.minus(base)
-		r.notes = append(r.notes, fmt.Sprintf("%-37s $%6.2f  %s", e.description, millionOf(u, e.held).total(), u))
+		u = u.Minus(base)
+		r.notes = append(r.notes, fmt.Sprintf("%-37s $%6.2f  %s", e.description, cost.Million(u, e.held).Total(), u))
 	}
+	kept := cost.MillionKept(base, 30, 1).Total() - cost.Million(base, 0).Total()
+	r.notes = append(r.notes, fmt.Sprintf("%-37s $%6.2f", "30 days' storage, backups, tracing", kept))
 	return r, nil
 }

@@ -89,7 +89,7 @@ func (d *dev) start(ctx context.Context, program string, data []byte) (id string
 }
 
 func (d *dev) submit(ctx context.Context, number int) (id string, err error) {
-	return d.start(ctx, "echo", fmt.Appendf(nil, `{"invoice":%d}`, number))
+	return d.start(ctx, "echo", invoiceJSON(number))
 }
 
 func (d *dev) awaitResult(ctx context.Context, id string, number int) error {

@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
+
+	"github.com/errand/errand/scripts/internal/cost"
 
 	"github.com/errand/errand/shared/client"
 	"github.com/errand/errand/shared/task"
@@ -34,16 +37,16 @@ func (b *bench) workflowCost(ctx context.Context) (rows []row, err error) {
 		if err != nil {
 			return nil, err
 		}
-		charges := millionOf(mean, 0)
+		charges := cost.Million(mean, 0)
 		r := row{
-			measure: "A million " + kind.description, basis: modelled, result: fmt.Sprintf("$%.2f", charges.total()),
+			measure: "A million " + kind.description, basis: modelled, result: fmt.Sprintf("$%.2f", charges.Total()),
 			notes: []string{
 				charges.String(), "Each, as the mean of ten in one run, up to the task's removal: " + mean.String() + ".",
-				fmt.Sprintf("As a run's only step, which also pays for the task's removal by the sweeper: $%.2f.", millionOf(only, 0).total()),
+				fmt.Sprintf("As a run's only step, which also pays for the task's removal by the sweeper: $%.2f.", cost.Million(only, 0).Total()),
 			},
 		}
 		if kind.target > 0 {
-			r.target, r.verdict = fmt.Sprintf("at most $%.2f", kind.target), judge(charges.total() <= kind.target)
+			r.target, r.verdict = fmt.Sprintf("at most $%.2f", kind.target), judge(charges.Total() <= kind.target)
 			r.reference = "Lambda durable functions about $8, Step Functions $25, Temporal Cloud $50 (second-hand list prices)"
 		}
 		rows = append(rows, r)
@@ -51,33 +54,34 @@ func (b *bench) workflowCost(ctx context.Context) (rows []row, err error) {
 	return rows, nil
 }
 
-// workflows measures many short workflows, and how the time of one run grows with its steps.
+// workflows compares many short workflows with Restate's, and measures how the time of one run grows with its steps.
 func (b *bench) workflows(ctx context.Context) ([]row, error) {
-	const count, few, many = 2000, 500, 5000
-	var rates, short, long []float64
-	for range b.rounds {
-		_, err := b.withDev(ctx, func(ctx context.Context, d *dev) error {
-			for _, run := range []struct {
-				workflows, steps int
-				seconds          *[]float64
-			}{{count, 5, &rates}, {1, few, &short}, {1, many, &long}} {
-				start := time.Now()
-				if err := inParallel(ctx, run.workflows, func(ctx context.Context, i int) error { return d.addUp(ctx, i, run.steps) }); err != nil {
-					return err
-				}
-				*run.seconds = append(*run.seconds, time.Since(start).Seconds())
+	const count, few, many = 3000, 500, 5000
+	var short, long []float64
+	errand := contender{rate: func(ctx context.Context, n int) (rate float64, settings string, err error) {
+		_, err = b.withDev(ctx, func(ctx context.Context, d *dev) (err error) {
+			if rate, err = d.addUp(ctx, n, 5); err != nil {
+				return err
 			}
-			rates[len(rates)-1] = count / rates[len(rates)-1]
-			return nil
+			ofFew, fewErr := d.addUp(ctx, 1, few)
+			ofMany, manyErr := d.addUp(ctx, 1, many)
+			short, long = append(short, 1/ofFew), append(long, 1/ofMany)
+			return errors.Join(fewErr, manyErr)
 		})
-		if err != nil {
-			return nil, err
-		}
+		return rate, "Errand with its defaults", err
+	}}
+	ours, best, settings, notes, err := b.compete(ctx, count, []contender{errand, b.restateWorkflows(2), b.restateWorkflows(24)})
+	if err != nil {
+		return nil, err
 	}
 	growth := median(long) / median(short)
 	return []row{{
-		measure: "errand dev, 32 HTTP clients, 2,000 workflows of five steps from submission to result", basis: measured,
-		result: fmt.Sprintf("%.0f a second", median(rates)), notes: []string{fmt.Sprintf("Every step is synced. The rounds: %.0f", rates)},
+		measure: "errand dev, 32 HTTP clients, 3,000 workflows of five steps from submission to result", basis: measured,
+		result: fmt.Sprintf("%.0f a second, %.2f times Restate", ours, ours/best), target: "at least 2 times", verdict: judge(ours >= 2*best),
+		reference: fmt.Sprintf("%s: %.0f a second", settings, best),
+		notes: append([]string{
+			"In each, every step is synced. Errand's handler runs in its process, and Restate's in this one. Workflows a second, in each round:",
+		}, notes...),
 	}, {
 		measure: "errand dev, one run of 5,000 steps against one of 500", basis: measured,
 		result: fmt.Sprintf("%.1f times as long", growth), target: "at most 12 times", verdict: judge(growth <= 12),
@@ -85,17 +89,24 @@ func (b *bench) workflows(ctx context.Context) ([]row, error) {
 	}}, nil
 }
 
-// addUp runs one workflow with so many steps, and checks its result.
-func (d *dev) addUp(ctx context.Context, start, steps int) error {
-	id, err := d.start(ctx, "add-up", fmt.Appendf(nil, `{"start":%d,"steps":%d}`, start, steps))
-	if err != nil {
+// addUp submits n workflows with so many steps, then checks each result, and returns the workflows a second.
+func (d *dev) addUp(ctx context.Context, n, steps int) (float64, error) {
+	start, ids := time.Now(), make([]string, n)
+	err := inParallel(ctx, n, func(ctx context.Context, i int) (err error) {
+		ids[i], err = d.start(ctx, "add-up", fmt.Appendf(nil, `{"start":%d,"steps":%d}`, i, steps))
 		return err
+	})
+	if err != nil {
+		return 0, err
 	}
-	sum, err := client.Result[int](ctx, d.client, id)
-	if err == nil && sum != start+steps*(steps+1)/2 {
-		err = fmt.Errorf("%d steps from %d gave %d", steps, start, sum)
-	}
-	return err
+	err = inParallel(ctx, n, func(ctx context.Context, i int) error {
+		sum, err := client.Result[int](ctx, d.client, ids[i])
+		if err == nil && sum != i+steps*(steps+1)/2 {
+			err = fmt.Errorf("%d steps from %d gave %d", steps, i, sum)
+		}
+		return err
+	})
+	return perSecond(n, start), err
 }
 
 // waitingWorkflows measures the memory that orders take while they wait for their approvals.

@@ -19,6 +19,7 @@ import (
 	"github.com/errand/errand/scripts/errand/internal/cli"
 	"github.com/errand/errand/scripts/errand/internal/dev"
 	"github.com/errand/errand/scripts/errand/internal/display"
+	"github.com/errand/errand/scripts/errand/internal/estimate"
 	"github.com/errand/errand/scripts/errand/internal/fanout"
 	"github.com/errand/errand/scripts/errand/internal/input"
 	"github.com/errand/errand/scripts/errand/internal/pipeline"
@@ -32,6 +33,7 @@ import (
 // families lists the packages that have commands. A new package needs one line here.
 var families = []func(*cli.App) []*cobra.Command{
 	dev.Commands,
+	estimate.Commands,
 	fanout.Commands,
 	pipeline.Commands,
 	submit.Commands,
