@@ -64,7 +64,7 @@ func (s *Service) Settle(ctx context.Context, lease Lease, outcome task.Outcome)
 		}
 	}
 	entries := s.newEntries(outcome.Store, "/outcome/store")
-	c, err := s.tasks.Prepare(ctx, stored, func(seen *rules.Task) (_ taskRule, err error) {
+	c, err := s.prepareLeased(ctx, stored, func(seen *rules.Task) (_ taskRule, err error) {
 		if seen == nil || seen.Queue != lease.Queue {
 			return nil, nil
 		}

@@ -37,7 +37,7 @@ func (s *Service) StoreSteps(ctx context.Context, lease Lease, requested []task.
 	entries := s.newEntries(requested, "/steps")
 	var batch rules.Batch
 	c, err := s.tasks.InTurn(ctx, lease.key, func() (committedTask, error) {
-		return s.tasks.Prepare(ctx, stored, func(seen *rules.Task) (_ taskRule, err error) {
+		return s.prepareLeased(ctx, stored, func(seen *rules.Task) (_ taskRule, err error) {
 			if !lease.holds(seen) {
 				return nil, lease.lost(seen)
 			}
@@ -70,6 +70,20 @@ func (s *Service) StoreSteps(ctx context.Context, lease Lease, requested []task.
 	}
 	views, err := s.viewSteps(ctx, owner, found, true)
 	return views, asProblem(err)
+}
+
+// prepareLeased is Table.Prepare for a record from leasedTask. That may be a cached one, which lacks the steps that
+// another process has stored or ended since. A refusal makes no write that would show this, so it reads the record again.
+func (s *Service) prepareLeased(ctx context.Context, stored storedTask, prepare func(*rules.Task) (taskRule, error)) (committedTask, error) {
+	c, err := s.tasks.Prepare(ctx, stored, prepare)
+	if problem := problemOf(err); problem == nil || problem.Code == task.ErrLeaseLost {
+		return c, err
+	}
+	latest, readErr := s.tasks.Get(ctx, stored.Key)
+	if readErr != nil || latest.Revision == c.Revision {
+		return c, cmp.Or(readErr, err)
+	}
+	return s.tasks.Prepare(ctx, latest, prepare)
 }
 
 func byName(log *steps.Log) map[string]*steps.Step {
@@ -151,9 +165,11 @@ func (e *entries) batchFor(ctx context.Context, t *rules.Task, awaited []string)
 			continue
 		}
 		if _, built := e.built[i]; !built {
-			if e.built[i], err = e.build(ctx, t, i); err != nil {
+			next, err := e.build(ctx, t, i)
+			if err != nil {
 				return batch, problemAt(pointer, err)
 			}
+			e.built[i] = next
 		}
 		batch.Steps, kinds[entry.Name] = append(batch.Steps, e.built[i]), entry.Kind()
 	}

@@ -119,7 +119,9 @@ func (t *Task) Settle(m record.Moment, leaseID string, o Outcome) (_ record.Chan
 		if o.Kind == task.OutcomeFanOut && t.FanOut != nil && t.FanOut.Step != "" {
 			err = task.ErrConflict.Problemf("this run has a fan-out as a step, so it cannot return one as its outcome").At("/outcome/fan_out")
 		}
-		if o.Kind == task.OutcomeContinued && t.FanOut.Open() {
+		if o.Kind == task.OutcomeContinued && t.stopsWithdrawnFanOut() {
+			err = t.membersStopping()
+		} else if o.Kind == task.OutcomeContinued && t.FanOut.Open() {
 			err = task.ErrConflict.Problemf("the fan-out of the step %q has not ended; wait for it or withdraw it", t.FanOut.Step).At("/outcome")
 		}
 		if err != nil {

@@ -141,13 +141,23 @@ func (t *Task) checkStep(s *steps.Step) *task.Problem {
 		return nil
 	case t.FanOut.Step == "":
 		return task.ErrConflict.Problemf("this run has returned a fan-out as its outcome, so it cannot have one as a step").At("/fan_out")
-	case t.FanOut.Open() && t.FanOut.Verdict == task.Cancelled:
-		return task.ErrUnavailable.Problemf("the members of the step %q are still being stopped", t.FanOut.Step)
+	case t.stopsWithdrawnFanOut():
+		return t.membersStopping()
 	case t.FanOut.Open():
 		return task.ErrConflict.Problemf("a task runs one fan-out at a time, and the step %q has not ended", t.FanOut.Step).At("/fan_out")
 	default:
 		return nil
 	}
+}
+
+// stopsWithdrawnFanOut reports whether the step of the task's fan-out was withdrawn, and its members have yet to stop.
+func (t *Task) stopsWithdrawnFanOut() bool {
+	return t.FanOut.Open() && t.Steps.FindPending(func(s *steps.Step) bool { return s.Name == t.FanOut.Step }) == nil
+}
+
+// membersStopping asks the worker to try again. Its handler has done nothing wrong.
+func (t *Task) membersStopping() *task.Problem {
+	return task.ErrUnavailable.Problemf("the members of the step %q are still being stopped", t.FanOut.Step)
 }
 
 // withdraw drops an undo, or ends a pending step and stops what it started. A step that has ended stays as it is.

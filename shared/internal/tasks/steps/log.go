@@ -109,6 +109,11 @@ func (l *Log) EndAlone(now record.Time, s *Step, result *work.Payload, failure *
 // End gives a pending step its outcome, and makes it the winner of each any that waits for it.
 func (l *Log) End(now record.Time, s *Step, result *work.Payload, failure *work.Failure) {
 	l.EndAlone(now, s, result, failure)
+	l.decideFor(now, s)
+}
+
+// decideFor makes a step that has ended the winner of each any that waits for it.
+func (l *Log) decideFor(now record.Time, s *Step) {
 	waitsForIt := func(other *Step) bool { return slices.Contains(other.Any, s.Name) }
 	for race := l.FindPending(waitsForIt); race != nil; race = l.FindPending(waitsForIt) {
 		l.Decide(now, race, s)

@@ -44,7 +44,16 @@ func (l *Log) Retried(id string, paged []*Step, fromStep, fanOutStep string) (*L
 		}
 	}
 	slices.SortFunc(next.Pending, func(a, b *Step) int { return cmp.Compare(a.Number, b.Number) })
+	next.decideRaces()
 	return next, nil
+}
+
+// decideRaces ends each pending any that names a step which has ended. A step that ends after its task decides
+// no any at the time, so a run that keeps such a step would otherwise wait for ever. No step may be in a page.
+func (l *Log) decideRaces() {
+	for _, s := range slices.Clone(l.Recent) {
+		l.decideFor(s.EndedAt, s)
+	}
 }
 
 // reopened returns a pending copy of the step. A child is in its next round.

@@ -1,0 +1,58 @@
+package tasks_test
+
+import (
+	"testing"
+
+	"github.com/errand/errand/shared/internal/store/port/porttest"
+	"github.com/errand/errand/shared/task"
+)
+
+func TestAProcessKnowsTheStepsThatAnotherStoredAfterItsClaim(t *testing.T) {
+	w := inMemory(t)
+	id := w.submit(`1`)
+	c, claimer := w.claim(), w.Service
+	storeElsewhere := func(entry string) {
+		w.Service = w.process()
+		w.store(c, entry)
+		w.Service = claimer
+	}
+	storeElsewhere(`{"name":"a","signal":"go"}`)
+	equal(t, "an any of it", w.store(c, `{"name":"first","any":["a"]}`), "first=?")
+	storeElsewhere(`{"name":"b","signal":"go"}`)
+	w.suspend(c, "b")
+	equal(t, "the wait", w.get(id).WaitReason, task.WaitSignal)
+}
+
+func TestARetryDecidesAnAnyWhoseChildSucceededAsItsParentWasCancelled(t *testing.T) {
+	w := inMemory(t)
+	id := w.submit(`1`)
+	c := w.claim()
+	w.store(c, starting("call", "child")+`,{"name":"stop","signal":"stop"},{"name":"first","any":["child","stop"]}`)
+	w.suspend(c, "first")
+	child := w.claim()
+	w.before(is(porttest.OpGet), func() { // The child has succeeded, and is about to tell its parent.
+		_, err := w.process().Cancel(w.ctx, acme, id)
+		w.ok(err)
+	})
+	w.settle(child, success(`7`))
+	w.expect(id, task.Cancelled, 1)
+
+	w.ok(w.retry(id, task.Retry{}))
+	equal(t, "the steps", spell(w.claim().Steps), `child=7 stop=withdrawn first="child"`)
+}
+
+func TestContinuingWaitsForTheMembersOfAWithdrawnFanOutToStop(t *testing.T) {
+	w := inMemory(t)
+	w.submit(`1`)
+	c := w.claim()
+	continued := task.Outcome{Kind: task.OutcomeContinued, Data: []byte(`2`)}
+	w.store(c, `{"name":"f","fan_out":{"program":{"id":"member","version":"1"},"items":[1,2]}}`)
+	w.refused(w.trySettle(c, continued), task.ErrConflict)
+
+	var whileStopping error
+	w.before(is(porttest.OpGetMany), func() { whileStopping = w.trySettle(c, continued) }) // The members are read to be cancelled.
+	w.store(c, `{"name":"w","withdraw":"f"}`)
+	w.refused(whileStopping, task.ErrUnavailable)
+	w.settle(c, continued)
+	equal(t, "the next run's data", string(w.claim().Data), "2")
+}
