@@ -33,6 +33,9 @@ func (a *actor) sweep() {
 	for {
 		a.await(&a.index.due)
 		a.sleep(a.upTo(oneOf(a.random, a.conditions.latency, sweepPeriod)))
+		if !a.index.hasDue(a.ownTime()) {
+			continue
+		}
 		if a.sweeping++; a.sweeping > 1 {
 			a.count(sweptAtOnce)
 		}
@@ -80,6 +83,15 @@ func (w *world) remind(key, place port.Key, after time.Duration) {
 			w.remind(key, place, sweepPeriod)
 		}
 	})
+}
+
+func (x *dueIndex) hasDue(now time.Duration) bool {
+	for _, shard := range x.shards {
+		if len(shard) > 0 && dueOf(port.Key{Sort: shard[0].Sort}) <= now {
+			return true
+		}
+	}
+	return false
 }
 
 func dueOf(place port.Key) time.Duration {

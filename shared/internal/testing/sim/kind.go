@@ -82,6 +82,8 @@ type intent struct {
 	sweeps bool
 	// faulted is set once the call has met a fault.
 	faulted bool
+	// movedOn is set by an audit once the call has moved its work on. A message that it sends then is not just passed on.
+	movedOn bool
 
 	// accept is the frame for which a worker asks to claim work, and claimed is the executor's answer.
 	accept  *task.DispatchRequest

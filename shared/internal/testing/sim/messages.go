@@ -122,7 +122,7 @@ func (w *world) checkSend(by author, frame *task.DispatchRequest) {
 			w.failf("messages multiply: %s sends a message that was sent before", by.name)
 		}
 	}
-	if by.accept == nil || workOf(by.accept) != workOf(frame) {
+	if by.accept == nil || by.movedOn || workOf(by.accept) != workOf(frame) {
 		return
 	}
 	w.count(messagePassedOn)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/store/port"
@@ -51,8 +52,11 @@ func (p *workerProcess) inActor(ctx context.Context, name string, work func(*act
 	w := p.worker
 	return w.submit(ctx, name, func(done chan<- error) {
 		c := &callActor{}
-		if n := len(p.spare); n > 0 {
-			c, p.spare = p.spare[n-1], p.spare[:n-1]
+		// Each actor has caches of its own, as the instances of the API have, and a call may reach any of them.
+		if n := len(p.spare); n > 1 || (n == 1 && w.chance(0.9)) {
+			i := w.IntN(n)
+			c = p.spare[i]
+			p.spare = slices.Delete(p.spare, i, i+1)
 		} else {
 			c.actor = w.newActor(w.name, w.skew, func(a *actor) {
 				for ; ; a.park() {
@@ -150,11 +154,17 @@ func (p *workerProcess) LeaseMembers(
 }
 
 func (p *workerProcess) StoreSteps(ctx context.Context, lease tasks.Lease, entries []task.StepEntry) (stored []task.Step, err error) {
-	err = p.inActor(ctx, "store steps", func(a *actor) error {
-		return p.call(a, "store steps", &intent{under: p.claims[lease.String()], steps: entries}, func() (err error) {
-			stored, err = a.Tasks.StoreSteps(ctx, lease, entries)
-			return err
-		})
+	err = p.inActor(ctx, "store steps", func(a *actor) (err error) {
+		stored, err = p.storeSteps(ctx, a, lease, entries)
+		return err
+	})
+	return stored, err
+}
+
+func (p *workerProcess) storeSteps(ctx context.Context, a *actor, lease tasks.Lease, entries []task.StepEntry) (stored []task.Step, err error) {
+	err = p.call(a, "store steps", &intent{under: p.claims[lease.String()], steps: entries}, func() (err error) {
+		stored, err = a.Tasks.StoreSteps(ctx, lease, entries)
+		return err
 	})
 	return stored, err
 }
