@@ -70,7 +70,9 @@ type bundler struct {
 // TryBundle implements awscdk.ILocalBundling.
 func (b *bundler) TryBundle(outputDir *string, _ *awscdk.BundlingOptions) *bool {
 	// Without paths, revisions or a build id, unchanged code gives the same bytes and is not deployed again.
-	build := []string{"build", "-C", b.dir, "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-tags=lambda.norpc"}
+	// The X-Ray SDK links gRPC, whose debug page uses templates, and those make the linker keep
+	// every method of the AWS SDK. The tag grpcnotrace leaves the page out, which saves 11 MB.
+	build := []string{"build", "-C", b.dir, "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-tags=lambda.norpc,grpcnotrace"}
 	env := append([]string{"GOOS=linux", "GOARCH=arm64", "CGO_ENABLED=0"}, b.env...)
 	output, err := filepath.Abs(filepath.Join(*outputDir, "bootstrap"))
 	must(b.subject, err)

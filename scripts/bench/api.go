@@ -11,7 +11,7 @@ import (
 
 func (b *bench) apiBinary(ctx context.Context) ([]row, error) {
 	const starts = 11
-	deployed, err := b.buildAPI(ctx, "linux", "arm64")
+	deployed, err := b.buildFunction(ctx, "api", "linux", "arm64")
 	if err != nil {
 		return nil, err
 	}
@@ -19,7 +19,7 @@ func (b *bench) apiBinary(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	native, err := b.buildAPI(ctx, runtime.GOOS, runtime.GOARCH)
+	native, err := b.buildFunction(ctx, "api", runtime.GOOS, runtime.GOARCH)
 	if err != nil {
 		return nil, err
 	}
@@ -48,10 +48,26 @@ func (b *bench) apiBinary(ctx context.Context) ([]row, error) {
 	}}, nil
 }
 
-// buildAPI uses the flags of the CDK construct.
-func (b *bench) buildAPI(ctx context.Context, system, architecture string) (path string, err error) {
-	path = filepath.Join(b.scratch, "api-"+system+"-"+architecture)
-	_, err = b.output(ctx, "env", "GOOS="+system, "GOARCH="+architecture, "CGO_ENABLED=0",
-		"go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -buildid=", "-tags=lambda.norpc", "-o", path, "./functions/api")
+func (b *bench) workerBinary(ctx context.Context) ([]row, error) {
+	deployed, err := b.buildFunction(ctx, "worker", "linux", "arm64")
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Stat(deployed)
+	if err != nil {
+		return nil, err
+	}
+	megabytes := float64(file.Size()) / 1e6
+	return []row{{
+		measure: "A Go worker's binary, as the construct builds it for linux/arm64", basis: measured,
+		result: fmt.Sprintf("%.1f MB", megabytes), target: "at most 18 MB", verdict: judge(megabytes <= 18),
+	}}, nil
+}
+
+// buildFunction uses the flags of the CDK construct.
+func (b *bench) buildFunction(ctx context.Context, name, system, architecture string) (path string, err error) {
+	path = filepath.Join(b.scratch, name+"-"+system+"-"+architecture)
+	_, err = b.output(ctx, "env", "GOOS="+system, "GOARCH="+architecture, "CGO_ENABLED=0", "go", "build", "-trimpath",
+		"-buildvcs=false", "-ldflags=-s -w -buildid=", "-tags=lambda.norpc,grpcnotrace", "-o", path, "./functions/"+name)
 	return path, err
 }

@@ -34,6 +34,7 @@ var sections = []section{
 	{"workflows", (*bench).workflows},
 	{"waiting", (*bench).waitingWorkflows},
 	{"api", (*bench).apiBinary},
+	{"worker", (*bench).workerBinary},
 	{"pipeline", (*bench).pipeline},
 }
 
