@@ -1,0 +1,171 @@
+// Claims attempts, runs them and records their outcomes.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { Attempt, STOPPING } from "./attempt.js";
+import { messageOf } from "./errors.js";
+import type { Handler } from "./handler.js";
+import { backoff, hasCode, isTransient, type Transport } from "./http.js";
+import { stringify } from "./json.js";
+import { Keeper } from "./keeper.js";
+import { type Claim, httpLine } from "./line.js";
+import { type Outcome, permanentFailure, whereThrown } from "./outcome.js";
+import { nameOf } from "./program.js";
+
+/** A stop waits for an open claim, because one that is cut off may have landed and would spend an attempt. So it is short. */
+const CLAIM_WAIT_MS = 3000;
+const SETTLE_PATIENCE_MS = 300_000;
+/** How long a stop waits for outcomes to be recorded, after the handlers' own time. */
+const STOP_SETTLE_MS = 5000;
+
+/** Where a worker reports what it does. `console` is one. */
+export interface Logger {
+  info(message: string): void;
+  warn(message: string): void;
+}
+
+export interface RunnerSettings {
+  transport: Transport;
+  queue: string;
+  /** By id@version. */
+  handlers: ReadonlyMap<string, Handler<never, unknown>>;
+  concurrency: number;
+  stopTimeoutMs: number;
+  logger: Logger;
+}
+
+/** A worker while it runs. */
+export class Runner {
+  readonly #settings: RunnerSettings;
+  readonly #keeper: Keeper;
+  readonly #request: object;
+  readonly #attempts = new Map<string, Attempt>();
+  readonly #slots = new Set<Promise<void>>();
+  readonly #stopping = new AbortController();
+  #onSlotFree = () => {};
+
+  constructor(settings: RunnerSettings) {
+    this.#settings = settings;
+    this.#keeper = new Keeper(settings.transport, (lease, reason) => this.#stopAttempt(this.#attempts.get(lease), reason));
+    this.#request = { queue: settings.queue, programs: [...settings.handlers.values()].map(({ id, version }) => ({ id, version })) };
+  }
+
+  /** Begins a graceful stop. */
+  stop(): void {
+    this.#stopping.abort();
+    for (const attempt of this.#attempts.values()) this.#stopAttempt(attempt, STOPPING);
+    this.#onSlotFree();
+  }
+
+  get #isStopping(): boolean {
+    return this.#stopping.signal.aborted;
+  }
+
+  #stopAttempt(attempt: Attempt | undefined, reason: string): void {
+    if (!attempt || attempt.stopReason) return;
+    attempt.stop(reason);
+    // JavaScript cannot end a handler that ignores its signal. It is left running, and nothing that it returns counts.
+    setTimeout(() => attempt.abandon(), this.#settings.stopTimeoutMs).unref();
+  }
+
+  /** Works until stop is called or the service refuses the worker, and then stops gracefully. */
+  async run(): Promise<void> {
+    try {
+      await Promise.race([this.#poll(), this.#keeper.ended]);
+    } finally {
+      this.stop();
+      await Promise.race([Promise.all(this.#slots), sleep(this.#settings.stopTimeoutMs + STOP_SETTLE_MS, undefined, { ref: false })]);
+      await this.#keeper.close();
+    }
+  }
+
+  /** Holds one request open at a time, because on AWS each open request occupies a Lambda function. Each claim starts a slot. */
+  async #poll(): Promise<void> {
+    for (let failures = 0; !this.#isStopping; ) {
+      if (this.#slots.size >= this.#settings.concurrency) {
+        await new Promise<void>((resolve) => {
+          this.#onSlotFree = resolve;
+        });
+        continue;
+      }
+      try {
+        this.#startSlot(await this.#claim(CLAIM_WAIT_MS));
+        failures = 0;
+      } catch (error) {
+        if (!isTransient(error)) throw error;
+        this.#settings.logger.warn(`claiming failed, and will be tried again: ${messageOf(error)}`);
+        await sleep(backoff(++failures), undefined, { signal: this.#stopping.signal }).catch(() => {});
+      }
+    }
+  }
+
+  #startSlot(first: Claim | undefined): void {
+    if (!first) return;
+    const serve = async () => {
+      for (let claim: Claim | undefined = first; claim; ) claim = await this.#runAttempt(claim);
+    };
+    const slot = serve().finally(() => {
+      this.#slots.delete(slot);
+      this.#onSlotFree();
+    });
+    this.#slots.add(slot);
+  }
+
+  async #claim(waitMs: number): Promise<Claim | undefined> {
+    const reply = await this.#post<Claim>("/v1/work/claim", { ...this.#request, wait_ms: waitMs }, 0);
+    return reply.status === 204 ? undefined : this.#settings.transport.require(reply, "lease");
+  }
+
+  #post<T>(path: string, body: object, patienceMs: number) {
+    const text = stringify(body);
+    return this.#settings.transport.repeat<T>(() => this.#keeper.post(path, text), { patienceMs });
+  }
+
+  /** Takes a claim to its recorded outcome, and returns the next claim if there is one already. It never rejects. */
+  async #runAttempt(claim: Claim): Promise<Claim | undefined> {
+    const { lease } = claim;
+    const line = httpLine(this.#settings.transport, claim, (progress) => this.#keeper.send({ kind: "progress", lease, progress }));
+    const attempt = new Attempt(claim, line);
+    this.#attempts.set(lease, attempt);
+    const outcome = await this.#outcomeOf(attempt);
+    if (attempt.progress) await line.beat({ progress: attempt.progress }).catch(() => {});
+    await this.#settle(lease, outcome);
+    this.#attempts.delete(lease);
+    this.#keeper.send({ kind: "forget", lease });
+    // If this fails, #poll meets the same fault and reports it.
+    return this.#isStopping ? undefined : this.#claim(0).catch(() => undefined);
+  }
+
+  async #outcomeOf(attempt: Attempt): Promise<Outcome> {
+    const { dispatch } = attempt.claim;
+    const name = nameOf({ id: dispatch.activity_type, version: dispatch.labels["errand.program_version"] ?? "" });
+    const handler = this.#settings.handlers.get(name);
+    // The handler never starts, so nothing is spent.
+    if (this.#isStopping || !handler) return { kind: "snoozed", delay_ms: handler ? 0 : 5000 };
+    let thrown = "";
+    const outcome = await handler.attempt(attempt, (error) => {
+      // The message may quote a payload, so only the task shows it.
+      thrown = error instanceof Error ? `: ${error.name}${whereThrown(error)}` : "";
+    });
+    if (outcome.kind === "failed") {
+      this.#settings.logger.warn(
+        `attempt ${dispatch.attempt} of task ${dispatch.workflow_id} (${name}) failed; the task shows the error${thrown}`,
+      );
+    }
+    return outcome;
+  }
+
+  /** Records an outcome. It is sent even for a lost lease, which tells a cancelled task that its work has stopped. */
+  async #settle(lease: string, outcome: Outcome): Promise<void> {
+    const send = async (sent: Outcome) => this.#post("/v1/work/settle", { lease, outcome: sent }, SETTLE_PATIENCE_MS);
+    try {
+      await send(outcome).catch((error) => {
+        if (isTransient(error) || hasCode(error, "lease_lost", "unauthenticated", "forbidden")) throw error;
+        return send(permanentFailure(`the handler's outcome (${outcome.kind}) was refused: ${messageOf(error)}`));
+      });
+    } catch (error) {
+      this.#settings.logger[hasCode(error, "lease_lost") ? "info" : "warn"](
+        `an outcome (${outcome.kind}) was not recorded: ${messageOf(error)}`,
+      );
+    }
+  }
+}
