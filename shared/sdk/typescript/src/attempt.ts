@@ -94,7 +94,7 @@ export class Attempt {
       this.#returned = await handler();
       this.#review();
     };
-    void begin();
+    begin().catch(() => {}); // Only the call can fail, and it has then decided the outcome.
     const decided = await this.#decided;
     const outcome = decided === "suspend" ? await this.#suspension() : decided;
     if (outcome.kind !== "failed" || outcome.final || !this.stopReason) return outcome;
@@ -150,24 +150,24 @@ export class Attempt {
     this.#review();
   }
 
-  /** Fails the task for a fault in the handler's code, which another attempt would repeat. It returns a promise that stays pending. */
-  mistake(message: string): Promise<never> {
+  /** Fails the task for a fault in the handler's code, which another attempt would repeat. */
+  #mistake(message: string): void {
     this.#endWith(permanentFailure(message));
-    return new Promise(() => {});
   }
 
-  /** Makes a call to the service. If it fails the attempt ends, and the promise stays pending. */
-  call<T>(doing: string, request: () => Promise<T>): Promise<T> {
-    return new Promise((resolve) => {
-      if (this.#isOver) return;
-      this.#busy++;
-      request()
-        .then(resolve, (error) => this.#endWith(this.#failedCall(doing, error)))
-        .finally(() => {
-          this.#busy--;
-          this.#review();
-        });
-    });
+  /** Makes a call to the service. If it fails the attempt ends, and this throws Stopped. */
+  async call(doing: string, request: () => Promise<unknown>): Promise<void> {
+    if (this.#isOver) return new Promise(() => {});
+    this.#busy++;
+    try {
+      await request();
+    } catch (error) {
+      this.#endWith(this.#failedCall(doing, error));
+      throw new Stopped(messageOf(error));
+    } finally {
+      this.#busy--;
+      this.#review();
+    }
   }
 
   #failedCall(doing: string, error: unknown): Outcome {
@@ -181,11 +181,11 @@ export class Attempt {
     if (this.stopReason) this.#endWith(failure("the handler was interrupted"));
     const stored = this.#steps.get(name);
     if (typeof name !== "string" || !/^[^\p{Cc}\p{Cs}]+$/u.test(name) || Buffer.byteLength(name) > 128) {
-      this.mistake(`a step's name is 1 to 128 bytes of text without control characters, not ${inspect(name, { maxStringLength: 200 })}`);
+      this.#mistake(`a step's name is 1 to 128 bytes of text without control characters, not ${inspect(name, { maxStringLength: 200 })}`);
     } else if (this.#used.has(name)) {
-      this.mistake(`the step name "${name}" is used twice; in a loop, put the index or an id into the name`);
+      this.#mistake(`the step name "${name}" is used twice; in a loop, put the index or an id into the name`);
     } else if (stored && stored.kind !== kind) {
-      this.mistake(`the step "${name}" is stored with the kind ${stored.kind}, not ${kind}; give the new step another name`);
+      this.#mistake(`the step "${name}" is stored with the kind ${stored.kind}, not ${kind}; give the new step another name`);
     }
     this.#refuseInsideAStep(name);
     this.#used.add(name);
@@ -195,7 +195,7 @@ export class Attempt {
   #refuseInsideAStep(name: string | undefined): void {
     const outer = runningStep.getStore();
     if (outer?.attempt !== this || name === undefined) return;
-    this.mistake(`the step "${name}" is used inside the step "${outer.name}", where a replay would skip it; move it out`);
+    this.#mistake(`the step "${name}" is used inside the step "${outer.name}", where a replay would skip it; move it out`);
     this.abandon(); // The outer step's function now waits for ever.
   }
 
@@ -206,7 +206,7 @@ export class Attempt {
       const entry = build();
       this.#unsent.push(async () => raw({ name, ...(typeof entry === "function" ? await entry() : entry) }, `the step "${name}"`));
     } catch (error) {
-      this.mistake(`the step "${name}" cannot start: ${messageOf(error)}`);
+      this.#mistake(`the step "${name}" cannot start: ${messageOf(error)}`);
     }
   }
 
@@ -267,7 +267,7 @@ export class Attempt {
     try {
       await this.flush(raw({ name, result: raw(result, `the result of the step "${name}"`) }, "a step"));
     } catch (error) {
-      this.mistake(messageOf(error));
+      this.#mistake(messageOf(error));
     }
   }
 

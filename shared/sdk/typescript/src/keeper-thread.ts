@@ -84,7 +84,8 @@ class Lease {
 
 function watchClaims({ status, text }: Exchange): void {
   try {
-    const claim = status === 200 ? (JSON.parse(text) as Claim) : undefined;
+    const body = status === 200 ? (JSON.parse(text) as Claim & { next?: Claim }) : undefined;
+    const claim = body?.next ?? body;
     if (claim?.lease) new Lease(claim);
   } catch {
     // The worker reads the same reply, and reports what is wrong with it.

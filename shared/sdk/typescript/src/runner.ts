@@ -2,10 +2,10 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { Attempt, STOPPING } from "./attempt.js";
-import { messageOf } from "./errors.js";
+import { ErrandError, messageOf } from "./errors.js";
 import type { Handler } from "./handler.js";
 import { backoff, hasCode, isTransient, type Transport } from "./http.js";
-import { stringify } from "./json.js";
+import { type RawJson, raw, stringify } from "./json.js";
 import { Keeper } from "./keeper.js";
 import { type Claim, httpLine } from "./line.js";
 import { type Outcome, permanentFailure, whereThrown } from "./outcome.js";
@@ -37,7 +37,7 @@ export interface RunnerSettings {
 export class Runner {
   readonly #settings: RunnerSettings;
   readonly #keeper: Keeper;
-  readonly #request: object;
+  readonly #programs: RawJson;
   readonly #attempts = new Map<string, Attempt>();
   readonly #slots = new Set<Promise<void>>();
   readonly #stopping = new AbortController();
@@ -46,7 +46,10 @@ export class Runner {
   constructor(settings: RunnerSettings) {
     this.#settings = settings;
     this.#keeper = new Keeper(settings.transport, (lease, reason) => this.#stopAttempt(this.#attempts.get(lease), reason));
-    this.#request = { queue: settings.queue, programs: [...settings.handlers.values()].map(({ id, version }) => ({ id, version })) };
+    this.#programs = raw(
+      [...settings.handlers.values()].map(({ id, version }) => ({ id, version })),
+      "the programs",
+    );
   }
 
   /** Begins a graceful stop. */
@@ -88,7 +91,7 @@ export class Runner {
         continue;
       }
       try {
-        this.#startSlot(await this.#claim(CLAIM_WAIT_MS));
+        this.#startSlot(await this.#claim());
         failures = 0;
       } catch (error) {
         if (!isTransient(error)) throw error;
@@ -110,9 +113,14 @@ export class Runner {
     this.#slots.add(slot);
   }
 
-  async #claim(waitMs: number): Promise<Claim | undefined> {
-    const reply = await this.#post<Claim>("/v1/work/claim", { ...this.#request, wait_ms: waitMs }, 0);
-    return reply.status === 204 ? undefined : this.#settings.transport.require(reply, "lease");
+  async #claim(): Promise<Claim | undefined> {
+    const { transport, queue } = this.#settings;
+    const reply = await this.#post<Claim>("/v1/work/claim", { queue, programs: this.#programs, wait_ms: CLAIM_WAIT_MS }, 0);
+    if (reply.status === 204) return undefined;
+    const claim = transport.require(reply, "lease");
+    if (claim.steps_key) return claim;
+    await this.#post("/v1/work/settle", { lease: claim.lease, outcome: { kind: "snoozed" } }, 0);
+    throw new ErrandError(`the service at ${transport.url} is older than this package; upgrade it`);
   }
 
   #post<T>(path: string, body: object, patienceMs: number) {
@@ -128,11 +136,10 @@ export class Runner {
     this.#attempts.set(lease, attempt);
     const outcome = await this.#outcomeOf(attempt);
     if (attempt.progress) await line.beat({ progress: attempt.progress }).catch(() => {});
-    await this.#settle(lease, outcome);
+    const next = await this.#settle(lease, outcome);
     this.#attempts.delete(lease);
     this.#keeper.send({ kind: "forget", lease });
-    // If this fails, #poll meets the same fault and reports it.
-    return this.#isStopping ? undefined : this.#claim(0).catch(() => undefined);
+    return next;
   }
 
   async #outcomeOf(attempt: Attempt): Promise<Outcome> {
@@ -154,11 +161,17 @@ export class Runner {
     return outcome;
   }
 
-  /** Records an outcome. It is sent even for a lost lease, which tells a cancelled task that its work has stopped. */
-  async #settle(lease: string, outcome: Outcome): Promise<void> {
-    const send = async (sent: Outcome) => this.#post("/v1/work/settle", { lease, outcome: sent }, SETTLE_PATIENCE_MS);
+  /**
+   * Records an outcome, and returns the claim that the reply brings, if any.
+   * It is sent even for a lost lease, which tells a cancelled task that its work has stopped.
+   */
+  async #settle(lease: string, outcome: Outcome): Promise<Claim | undefined> {
+    const send = async (sent: Outcome) => {
+      const body = { lease, outcome: sent, next: this.#isStopping ? undefined : { programs: this.#programs } };
+      return (await this.#post<{ next?: Claim }>("/v1/work/settle", body, SETTLE_PATIENCE_MS)).body.next;
+    };
     try {
-      await send(outcome).catch((error) => {
+      return await send(outcome).catch((error) => {
         if (isTransient(error) || hasCode(error, "lease_lost", "unauthenticated", "forbidden")) throw error;
         return send(permanentFailure(`the handler's outcome (${outcome.kind}) was refused: ${messageOf(error)}`));
       });
@@ -166,6 +179,7 @@ export class Runner {
       this.#settings.logger[hasCode(error, "lease_lost") ? "info" : "warn"](
         `an outcome (${outcome.kind}) was not recorded: ${messageOf(error)}`,
       );
+      return undefined;
     }
   }
 }

@@ -31,6 +31,7 @@ class Runner:
     def __init__(self, transport: Transport, queue: str, handlers: Mapping[tuple[str, str], Handler[Any, Any]]) -> None:
         self._transport, self._handlers = transport, handlers
         self._request: Json = {"queue": queue, "programs": [{"id": id, "version": version} for id, version in handlers]}
+        self._next = encode({"programs": self._request["programs"]})
         self._attempts: dict[str, Attempt] = {}
         self._stopping = threading.Event()
         self._refusal: BaseException | None = None
@@ -84,7 +85,7 @@ class Runner:
                 try:
                     reply = self._keeper.claim({**self._request, "wait_ms": _CLAIM_WAIT_MS})
                     if claim := self._claim() if reply is None else reply:
-                        return claim
+                        return self._require_current(claim)
                     self._stopping.wait(0.1 if reply is None else 0)
                     failures = 0
                 except ErrandError as error:
@@ -102,6 +103,12 @@ class Runner:
             raise self._transport.unexpected(status, claim)
         return claim
 
+    def _require_current(self, claim: Json) -> Json:
+        if "steps_key" not in claim:
+            self._transport.request("POST", "/v1/work/settle", encode({"lease": claim["lease"], "outcome": {"kind": "snoozed"}}))
+            raise ErrandError(f"the service at {self._transport.url} is older than this package; upgrade it")
+        return claim
+
     def _run_attempt(self, claim: Json) -> Json | None:
         """Takes a claim to its recorded outcome, and returns the next claim if there is one already."""
         lease, frame = claim["lease"], claim["dispatch"]
@@ -117,27 +124,30 @@ class Runner:
         if attempt.progress:
             with contextlib.suppress(ErrandError):
                 attempt.line.beat(progress=encode(attempt.progress))
-        self._settle(lease, outcome, _SETTLE_PATIENCE)
+        following = self._settle(lease, outcome, _SETTLE_PATIENCE)
         del self._attempts[lease]
-        following = None
-        with contextlib.suppress(ErrandError):  # _await_claim then meets the same fault and reports it.
-            following = None if self._stopping.is_set() else self._claim()
         self._keeper.forget(lease, at_once=not following)
         return following
 
-    def _settle(self, lease: str, outcome: Outcome, patience: float) -> None:
-        """Records an outcome. It is sent even for a lost lease, which tells a cancelled task that its work has stopped."""
+    def _settle(self, lease: str, outcome: Outcome, patience: float) -> Json | None:
+        """Records an outcome, and returns the claim that the reply brings, if any.
 
-        def send(outcome: Outcome) -> None:
-            self._transport.request("POST", "/v1/work/settle", join_object({"lease": lease}, outcome=outcome.encode()), patience=patience)
+        It is sent even for a lost lease, which tells a cancelled task that its work has stopped.
+        """
+
+        def send(outcome: Outcome) -> Json | None:
+            wanted = {} if self._stopping.is_set() else {"next": self._next}
+            body = join_object({"lease": lease}, outcome=outcome.encode(), **wanted)
+            return self._transport.request("POST", "/v1/work/settle", body, patience=patience).body.get("next")
 
         try:
             try:
-                send(outcome)
+                return send(outcome)
             except ErrandError as error:
                 if is_transient(error) or (isinstance(error, Problem) and error.code in ("lease_lost", "unauthenticated", "forbidden")):
                     raise
-                send(permanent_failure(f"the handler's outcome ({outcome.kind}) was refused: {error}"))
+                return send(permanent_failure(f"the handler's outcome ({outcome.kind}) was refused: {error}"))
         except ErrandError as error:
             is_lost = isinstance(error, Problem) and error.code == "lease_lost"
             log.log(logging.INFO if is_lost else logging.WARNING, "an outcome (%s) was not recorded: %s", outcome.kind, error)
+            return None

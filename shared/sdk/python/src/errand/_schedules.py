@@ -76,7 +76,7 @@ class Schedules:
     def put(self, name: str, program: Program[In, Any], data: In, **options: Unpack[ScheduleOptions]) -> Schedule:
         """Creates or replaces a schedule. A paused one stays paused."""
         task = {"queue": "default", **request_fields(program, options, ScheduleOptions)}
-        timing = {option: task.pop(option) for option in ("cron", "time_zone", "overlap") if option in task}
+        timing: Json = {option: task.pop(option) for option in ("cron", "time_zone", "overlap") if option in task}
         timing |= {f"{option}_ms": milliseconds(task.pop(option)) for option in ("every", "catch_up", "jitter") if option in task}
         return _schedule(
             self._request("PUT", name, "", join_object(timing, task=join_object(task, data=encode(data, f"the data for {program}"))))
