@@ -7,10 +7,10 @@ CDK_OUT ?= cdk.out
 # The packages whose goroutines share memory. The race detector needs a second compile of all that they import.
 RACE_PACKAGES = $(addprefix ./shared/,worker local internal/executor internal/store/durable internal/store/pebble internal/store/memory)
 
-.PHONY: help build dev demo test race lint apidiff synth deploy dist soak bench
+.PHONY: help build dev demo test test-sdk race lint apidiff synth deploy dist soak bench
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-7s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the command line into bin/errand
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/errand ./scripts/errand
@@ -24,12 +24,17 @@ demo: build ## Submit one task twice to a throwaway service and show its result
 test: ## Run every test, against stand-ins for AWS that it installs (needs Node.js)
 	scripts/with-test-env.sh go test -timeout 30m ./...
 	go test -C shared/internal/testing/web ./...
+	$(MAKE) test-sdk
+
+test-sdk: build ## Test the Python and TypeScript packages against errand dev
+	@scripts/test-sdk.sh
 
 race: ## Run the concurrent packages' tests under the race detector
 	scripts/with-test-env.sh go test -race $(RACE_PACKAGES)
 
-lint: ## Run go vet and golangci-lint
+lint: ## Run go vet and golangci-lint, then ruff, mypy, Biome and tsc
 	@scripts/lint.sh
+	@scripts/lint-sdk.sh
 
 apidiff: ## Check that the exported Go API is compatible with the release
 	@scripts/apidiff.sh
@@ -41,8 +46,9 @@ synth: ## Write the CloudFormation template and the Lambda binaries into cdk.out
 deploy: ## Deploy to the AWS account of your credentials; STACK=NAME names the stack, CDK_FLAGS go to cdk deploy
 	@scripts/deploy.sh '$(STACK)' $(CDK_FLAGS)
 
-dist: ## Write release archives into dist; PLATFORMS=linux/arm64 builds only that one
+dist: ## Write release archives, the Python wheel and the npm archive into dist; PLATFORMS=linux/arm64 builds only that one
 	@scripts/dist.sh '$(VERSION)' '$(DIST)' $(PLATFORMS)
+	@scripts/dist-sdk.sh '$(DIST)'
 
 soak: ## Run the fault simulation with 100,000 seeds
 	go test ./shared/internal/testing/sim -run Simulation -timeout 0 -args -seeds 100000

@@ -7,6 +7,11 @@ CDK_VERSION=2.1149.0
 GOLANGCI_LINT_VERSION=2.12.2
 EMULATOR_VERSION=v0.0.0-20261030222936-bef5c4ba774d
 APIDIFF_VERSION=v0.0.0-20261211212107-2c960c75c82f
+UV_VERSION=0.12.21
+RUFF_VERSION=0.16.9
+MYPY_VERSION=2.3.0
+PYTEST_VERSION=9.1.1
+HATCHLING_VERSION=1.32.4
 # The commit of the release that programs, workers and stored data must stay compatible with.
 RELEASE=603f30f
 
@@ -16,6 +21,7 @@ CDK_DIR=$TOOLS/cdk-$CDK_VERSION
 EMULATOR_DIR=$TOOLS/emulator-$EMULATOR_VERSION
 GOLANGCI_LINT_DIR=$TOOLS/golangci-lint-$GOLANGCI_LINT_VERSION
 APIDIFF_DIR=$TOOLS/apidiff-$APIDIFF_VERSION
+PYTHON_TOOLS_DIR=$TOOLS/python-tools-$UV_VERSION-$RUFF_VERSION-$MYPY_VERSION-$PYTEST_VERSION-$HATCHLING_VERSION
 RELEASE_DIR=$TOOLS/release-$RELEASE
 
 fail() {
@@ -55,6 +61,32 @@ install_python() {
 	else
 		fail "the tests use moto as a stand-in for AWS, and installing it takes micromamba or python3. Neither is on PATH."
 	fi
+}
+
+# install_python_tools installs what builds and checks the Python package, on the oldest Python that it supports.
+install_python_tools() {
+	local tools=("uv==$UV_VERSION" "ruff==$RUFF_VERSION" "mypy==$MYPY_VERSION" "pytest==$PYTEST_VERSION" "hatchling==$HATCHLING_VERSION")
+	if have micromamba; then
+		from_conda_forge "$1" python=3.11 "${tools[@]}"
+	elif have python3; then
+		python3 -m venv "$1"
+		"$1/bin/python" -m pip install --quiet "${tools[@]}"
+	else
+		fail "building and checking the Python package takes micromamba, or python3 at version 3.11 or later. Neither is on PATH."
+	fi
+}
+
+# need_package_tools puts the tools of the Python and TypeScript packages on PATH. Call it from the root of the checkout.
+# Those from npm go into the TypeScript package's own folder, where its tests and editors look for them.
+need_package_tools() {
+	local package=$PWD/shared/sdk/typescript
+	need_node
+	install_once "$PYTHON_TOOLS_DIR" install_python_tools
+	if [[ ! $package/node_modules/.package-lock.json -nt $package/package-lock.json ]]; then
+		echo "Installing $package/node_modules" >&2
+		npm ci --prefix "$package" --no-audit --no-fund --no-update-notifier --loglevel error >&2
+	fi
+	PATH=$PYTHON_TOOLS_DIR/bin:$package/node_modules/.bin:$PATH
 }
 
 install_cdk() {
