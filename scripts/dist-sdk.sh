@@ -9,6 +9,10 @@ mkdir -p "$1"
 folder=$(cd "$1" && pwd)
 (cd shared/sdk/python && hatchling build --target wheel --directory "$folder")
 
-# A file that tsc once wrote would otherwise be packed after its source is gone.
-rm -rf shared/sdk/typescript/dist
-echo "$folder/$(npm pack ./shared/sdk/typescript --silent --pack-destination "$folder")"
+# The archive is made from a fresh compile, so that it holds no file whose source is gone.
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+cp shared/sdk/typescript/{package.json,README.md} "$stage"
+tsc --project shared/sdk/typescript --outDir "$stage/dist"
+archive=$(npm pack "$stage" --ignore-scripts --silent --pack-destination "$folder")
+echo "$folder/$archive"

@@ -81,6 +81,7 @@ class AsyncJob(BaseJob[In]):
         except BaseException as error:
             failure = error
         await self._in_thread(self._attempt.end_work, name, result, failure)
+        await self._in_thread(self._attempt.store_errors)
 
     def sleep(self, name: str, duration: Duration) -> AsyncStarted[None]:
         """Pauses for up to a year, counted from when the step is first stored."""

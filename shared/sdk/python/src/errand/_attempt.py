@@ -5,7 +5,7 @@ import contextlib
 import contextvars
 import hashlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NoReturn
 
 from ._decode import decode
@@ -43,8 +43,7 @@ class Attempt:
         self.progress: Json | None = None
         self.stop_reason: str | None = None
         self.on_stop: Callable[[], object] | None = None
-        self.changed = threading.Condition()
-        """Guards the fields below, and is notified when a step's function ends or the attempt must stop."""
+        self._changed = threading.Condition()  # guards the fields below, and is notified when a step is no longer at work
         self._steps: dict[str, Json] = {step["name"]: step for step in claim.get("steps", ())}
         self._used: set[str] = set()
         self._unsent: list[Entry] = []
@@ -58,10 +57,9 @@ class Attempt:
 
     def stop(self, reason: str) -> None:
         """Tells the handler to stop. The first reason stands."""
-        with self.changed:
+        with self._changed:
             if self.stop_reason is None:
                 self.stop_reason = reason
-                self.changed.notify_all()
                 if self.on_stop:
                     self.on_stop()
 
@@ -78,7 +76,7 @@ class Attempt:
 
     def end_with(self, outcome: Outcome) -> None:
         """Decides the attempt's outcome. The first decision stands, except against giving the work up for good."""
-        with self.changed:
+        with self._changed:
             if self._ending is None or (outcome.final and not self._ending.final):
                 self._ending = outcome
 
@@ -116,7 +114,7 @@ class Attempt:
         if not isinstance(name, str) or not 0 < len(name.encode(errors="replace")) <= 128 or any(_is_forbidden(c) for c in name):
             self.mistake(f"a step's name is 1 to 128 bytes of text without control characters, not {name!r:.200}")
         self.refuse_inside_a_step(name)
-        with self.changed:
+        with self._changed:
             if name in self._used:
                 self.mistake(f'the step name "{name}" is used twice; in a loop, put the index or an id into the name')
             self._used.add(name)
@@ -137,7 +135,7 @@ class Attempt:
                 entry = build()
             except (PayloadError, TypeError) as error:
                 self.mistake(f'the step "{name}" cannot start: {error}')
-            with self.changed:
+            with self._changed:
                 self._unsent.append(entry)
 
     def has_unsent(self) -> bool:
@@ -151,20 +149,20 @@ class Attempt:
                 self._store(batch)
 
     def _take_unsent(self) -> list[bytes]:
-        with self.changed:
+        with self._changed:
             unsent, self._unsent = self._unsent, []
         return [entry() for entry in unsent]
 
     def _store(self, batch: list[bytes]) -> None:
         stored = self.line.store_steps(batch)
-        with self.changed:
+        with self._changed:
             self._steps.update((step["name"], step) for step in stored)
             self._stored_a_step = True
 
     def begin_work(self, name: str) -> bool:
         """Declares a step that the handler does itself. If this returns True, run it and call end_work."""
         if is_new := self.declare(name, "work"):
-            with self.changed:
+            with self._changed:
                 self._running.add(name)
         return is_new
 
@@ -184,17 +182,31 @@ class Attempt:
                 self._store_result(name, result)
             else:
                 self._note_error(name, outcome_of(error))
-        with self.changed:
+        with self._changed:
             self._running.remove(name)
-            # Errors are stored last and together, because an operator's retry forgets only those that no new step followed.
+            self._changed.notify_all()
+
+    def store_errors(self) -> None:
+        """Stores the errors of the steps that have failed for good, unless a step's function still runs.
+
+        They go last and together, because an operator's retry forgets only the errors that no new step followed.
+        """
+        with self._changed:
             errors = {} if self._running else dict(self._unsent_errors)
-            if errors and not (self._ending or self.stop_reason):
-                with contextlib.suppress(Interrupt), self.calling("storing a step"):
-                    for batch in split((encode({"name": n, "error": e.fields["error"]}) for n, e in errors.items()), MAX_ENTRIES):
-                        self._store(batch)
-            for failed in errors:
-                del self._unsent_errors[failed]
-            self.changed.notify_all()
+        if errors and not (self._ending or self.stop_reason):
+            with contextlib.suppress(Interrupt):
+                self.flush(*(encode({"name": name, "error": failed.fields["error"]}) for name, failed in errors.items()))
+        with self._changed:
+            for name in errors:
+                self._unsent_errors.pop(name, None)
+            self._changed.notify_all()
+
+    def wait_for_work(self, names: Collection[str]) -> None:
+        """Blocks until none of these steps is at work."""
+        while any(map(self.is_at_work, names)):
+            with self._changed:
+                self._changed.wait_for(lambda: not (self._running and any(map(self.is_at_work, names))))
+            self.store_errors()
 
     def _store_result(self, name: str, result: object) -> None:
         try:
@@ -204,7 +216,7 @@ class Attempt:
         self.flush(entry)
 
     def _note_error(self, name: str, outcome: Outcome) -> None:
-        with self.changed:
+        with self._changed:
             if self._ending and not outcome.final:
                 return
             # Every new step renews the budget of attempts.
@@ -226,7 +238,7 @@ class Attempt:
 
     def suspend(self, names: list[str]) -> None:
         """Makes the task wait for these steps, unless the attempt has ended in another way."""
-        with self.changed:
+        with self._changed:
             if not (self.stop_reason or self._ending):
                 self._awaited.update(names)
 
@@ -241,9 +253,7 @@ class Attempt:
 
     def finish(self, outcome: Outcome) -> Outcome:
         """Returns the outcome to record, given the one that the handler asked for. It waits for steps that still run."""
-        if self._used:
-            with self.changed:
-                self.changed.wait_for(lambda: not self._running)
+        self.wait_for_work(list(self._used))
         with contextlib.suppress(Interrupt):
             if self._awaited and not self._ending:
                 return self._suspension()

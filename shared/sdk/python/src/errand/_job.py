@@ -19,8 +19,7 @@ T = TypeVar("T")
 def _wait_for_work(attempt: Attempt, names: list[str]) -> None:
     if names:
         attempt.refuse_inside_a_step(names[0])
-    with attempt.changed:
-        attempt.changed.wait_for(lambda: not any(map(attempt.is_at_work, names)))
+    attempt.wait_for_work(names)
 
 
 def _wait_for_all(attempt: Attempt, names: list[str]) -> None:
