@@ -2,6 +2,7 @@ package infra
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
@@ -22,8 +23,11 @@ func (e *Errand) addDashboard(api awslambda.Function, alarms []interfacesawsclou
 	var ready, oldest, deadLetters metrics
 	for _, q := range e.queues {
 		named := &awscloudwatch.MetricOptions{Label: &q.Name}
-		ready = append(ready, q.messages.MetricApproximateNumberOfMessagesVisible(named))
-		oldest = append(oldest, q.messages.MetricApproximateAgeOfOldestMessage(named))
+		for _, l := range q.levels() {
+			named := &awscloudwatch.MetricOptions{Label: new(strings.TrimSpace(q.Name + " " + strings.ToLower(l.id)))}
+			ready = append(ready, l.messages.MetricApproximateNumberOfMessagesVisible(named))
+			oldest = append(oldest, l.messages.MetricApproximateAgeOfOldestMessage(named))
+		}
 		deadLetters = append(deadLetters, q.deadLetters.MetricApproximateNumberOfMessagesVisible(named))
 	}
 	var status []awscloudwatch.IWidget

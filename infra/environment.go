@@ -50,6 +50,7 @@ type queueSetting struct {
 	SQS          string `json:"sqs"`
 	WindowMS     int64  `json:"window_ms"`
 	MaxTimeoutMS int64  `json:"max_timeout_ms,omitempty"`
+	PrioritySQS  string `json:"priority_sqs,omitempty"`
 }
 
 // nameFunc gives the text for a name that is known only at deployment. byReference gives
@@ -105,13 +106,17 @@ func (env *environment) variables(name nameFunc, queues *string) map[string]*str
 func (e *Errand) queuesJSON(name nameFunc) *string {
 	settings := map[string]queueSetting{}
 	for _, q := range e.firstQueues() {
-		settings[q.Name] = q.setting(*name(q.messages.QueueName(), maxQueueNameBytes))
+		settings[q.Name] = q.setting(*name(q.messages.QueueName(), maxQueueNameBytes), *name(&q.prioritySQS, maxPrioritySQSBytes))
 	}
 	return jsii.String(mustJSON(settings))
 }
 
-func (q *queue) setting(sqsName string) queueSetting {
-	return queueSetting{SQS: sqsName, WindowMS: q.HeartbeatWindow.Milliseconds(), MaxTimeoutMS: q.maxAttemptTimeout.Milliseconds()}
+func (q *queue) setting(sqsName, prioritySQS string) queueSetting {
+	setting := queueSetting{SQS: sqsName, WindowMS: q.HeartbeatWindow.Milliseconds(), MaxTimeoutMS: q.maxAttemptTimeout.Milliseconds()}
+	if q.Priorities {
+		setting.PrioritySQS = prioritySQS
+	}
+	return setting
 }
 
 // atSynth returns a string whose value is computed when the template is written.

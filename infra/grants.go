@@ -26,7 +26,7 @@ func (e *Errand) grantSweeper(role awsiam.IRole) {
 
 func (e *Errand) grantWorker(role awsiam.IRole, q *queue) {
 	e.grantTasks(role)
-	grantReceive(role, q.messages.QueueArn())
+	grantReceive(role, q.arns()...)
 	e.denyTokens(role)
 }
 
@@ -41,6 +41,7 @@ func (e *Errand) grantTasks(role awsiam.IRole) {
 	if e.builtIn != nil {
 		allow(role, []*string{e.builtIn.messages.QueueArn()}, "sqs:SendMessage")
 	}
+	e.grantLimits(role)
 	if e.more != nil {
 		e.more.grantDocument(role)
 	}
@@ -60,7 +61,7 @@ func (e *Errand) grantIndexes(role awsiam.IRole, names ...string) {
 // queueARNs covers the messages of every queue.
 func (e *Errand) queueARNs() (arns []*string) {
 	for _, q := range e.firstQueues() {
-		arns = append(arns, q.messages.QueueArn())
+		arns = append(arns, q.arns()...)
 	}
 	if e.more != nil {
 		arns = append(arns, e.more.arn())

@@ -69,7 +69,7 @@ func (m *moreQueues) Visit(constructs.IConstruct) {
 	}
 	settings := map[string]queueSetting{}
 	for _, q := range m.errand.queues[len(m.errand.firstQueues()):] {
-		settings[q.Name] = q.setting(shortName(q.Name))
+		settings[q.Name] = q.setting(shortName(q.Name), shortName(q.Name))
 	}
 	dir, err := os.MkdirTemp("", "errand-queues-")
 	must("Props.Queues", err)

@@ -102,6 +102,10 @@ type Queue struct {
 	// Untracked makes the window 0: workers do not beat, and a dead one is
 	// noticed only at the attempt timeout.
 	Untracked bool
+	// Priorities gives the queue an SQS queue for each priority, so that urgent tasks pass a backlog. Each is polled while it is
+	// idle, and a Lambda worker may then run 2.25 times its MaxConcurrency. It needs Format 2. Without it, priority only orders
+	// the tasks that wait at a limit. Turn it off only while no task of high or low priority is queued.
+	Priorities bool
 }
 
 func (p Props) withDefaults() Props {
@@ -150,6 +154,9 @@ func (p Props) check() error {
 	for i, queue := range p.Queues {
 		prop := fmt.Sprintf("Queues[%d]", i)
 		problems = append(problems, checkQueueName(prop+".Name", queue.Name), queue.checkWindow(prop))
+		if queue.Priorities && p.Format < 2 {
+			problems = append(problems, fmt.Errorf("%s.Priorities needs Format 2: upgrade every worker that uses the table, then set it", prop))
+		}
 		if slices.ContainsFunc(p.Queues[:i], func(earlier Queue) bool { return earlier.Name == queue.Name }) {
 			problems = append(problems, fmt.Errorf("%s.Name: %q is declared twice", prop, queue.Name))
 		}

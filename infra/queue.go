@@ -27,6 +27,9 @@ type queue struct {
 	scope       constructs.Construct
 	messages    awssqs.Queue
 	deadLetters awssqs.Queue
+	// priorities is empty unless the queue has Priorities. prioritySQS is the start of their SQS names.
+	priorities  []level
+	prioritySQS string
 	// maxAttemptTimeout is zero until the queue has a Lambda worker.
 	maxAttemptTimeout time.Duration
 }
@@ -42,6 +45,7 @@ func (e *Errand) addQueues() {
 		} else {
 			e.queues = append(e.queues, e.more.add(settings))
 		}
+		e.addPriorities(e.queues[i])
 	}
 }
 
@@ -55,19 +59,28 @@ func newQueue(parent constructs.Construct, settings Queue, sqsName string) *queu
 
 func newQueueIn(scope constructs.Construct, settings Queue, sqsName string) *queue {
 	q := &queue{Queue: settings, scope: scope}
-	props := awssqs.QueueProps{
-		Encryption:      awssqs.QueueEncryption_SQS_MANAGED,
-		EnforceSSL:      jsii.Bool(true),
-		RetentionPeriod: duration(messageRetention),
-	}
+	props := commonQueueProps()
 	if sqsName != "" {
 		props.QueueName = jsii.String(sqsName + "-dlq")
 	}
 	q.deadLetters = awssqs.NewQueue(q.scope, jsii.String("DeadLetters"), &props)
+	q.messages = q.newMessages("Messages", sqsName)
+	return q
+}
+
+func commonQueueProps() awssqs.QueueProps {
+	return awssqs.QueueProps{
+		Encryption:      awssqs.QueueEncryption_SQS_MANAGED,
+		EnforceSSL:      jsii.Bool(true),
+		RetentionPeriod: duration(messageRetention),
+	}
+}
+
+func (q *queue) newMessages(id, sqsName string) awssqs.Queue {
+	props := commonQueueProps()
 	props.QueueName, props.VisibilityTimeout = optional(sqsName), duration(pollerVisibility)
 	props.DeadLetterQueue = &awssqs.DeadLetterQueue{Queue: q.deadLetters, MaxReceiveCount: jsii.Number(maxReceives)}
-	q.messages = awssqs.NewQueue(q.scope, jsii.String("Messages"), &props)
-	return q
+	return awssqs.NewQueue(q.scope, &id, &props)
 }
 
 // shortName turns a queue's name into at most 30 letters and digits, for logical ids and SQS names.

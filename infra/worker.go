@@ -74,7 +74,9 @@ func (e *Errand) AddWorker(queue string, props WorkerProps) awslambda.Function {
 	}
 	props = props.withDefaults()
 	must(subject, props.check())
-	e.workerConcurrency += props.MaxConcurrency
+	for _, l := range q.levels() {
+		e.workerConcurrency += l.concurrency(props)
+	}
 	if quota := e.props.AccountConcurrency; quota > 0 && e.workerConcurrency >= quota {
 		e.warn("starved", fmt.Sprintf("The workers may take all %d of the account's concurrent Lambda executions, "+
 			"and leave none for the API and the sweeper. Lower their MaxConcurrency, or raise the quota.", quota))
@@ -139,13 +141,15 @@ func (e *Errand) workerEnvironment(q *queue) *environment {
 // concurrency on the event source, because a cap on the function would turn healthy messages into dead letters.
 func (q *queue) connect(function awslambda.Function, props WorkerProps) {
 	q.maxAttemptTimeout = props.Timeout - workerReserve
-	q.messages.Node().DefaultChild().(awssqs.CfnQueue).SetVisibilityTimeout(jsii.Number((props.Timeout + visibilityMargin).Seconds()))
-	function.AddEventSourceMapping(jsii.String("Feed"), &awslambda.EventSourceMappingOptions{
-		EventSourceArn:          q.messages.QueueArn(),
-		BatchSize:               jsii.Number(props.BatchSize),
-		MaxConcurrency:          jsii.Number(props.MaxConcurrency),
-		ReportBatchItemFailures: jsii.Bool(true),
-	})
+	for _, l := range q.levels() {
+		l.messages.Node().DefaultChild().(awssqs.CfnQueue).SetVisibilityTimeout(jsii.Number((props.Timeout + visibilityMargin).Seconds()))
+		function.AddEventSourceMapping(jsii.String("Feed"+l.id), &awslambda.EventSourceMappingOptions{
+			EventSourceArn:          l.messages.QueueArn(),
+			BatchSize:               jsii.Number(props.BatchSize),
+			MaxConcurrency:          jsii.Number(l.concurrency(props)),
+			ReportBatchItemFailures: jsii.Bool(true),
+		})
+	}
 }
 
 func (p WorkerProps) withDefaults() WorkerProps {

@@ -14,6 +14,10 @@ const (
 	LabelIndex  = "errand.index"
 	// LabelMessage numbers the queue messages for one piece of work, so that a worker can drop a duplicate.
 	LabelMessage = "errand.message"
+	// LabelPriority is "high" or "low", and is left out for the normal priority.
+	LabelPriority = "errand.priority"
+	// LabelLimitAlarm marks a frame that is for no task. It wakes the tasks that wait for a limit's rate.
+	LabelLimitAlarm = "errand.limit_alarm"
 	// LabelPipeline marks a frame that wakes a pipeline's runner.
 	LabelPipeline = "errand.pipeline"
 )

@@ -24,6 +24,8 @@ type Resources struct {
 	Table, Bucket string
 	// Queues holds the SQS URL of each queue, by Errand's name for it.
 	Queues map[string]string
+	// Priorities has the queues with an SQS queue for each priority. Their URLs are the value with "-high" or "-low" after it.
+	Priorities map[string]string
 }
 
 // LoadAWS finds the region and the source of credentials in the SDK's usual places. It makes no call.
@@ -43,9 +45,10 @@ func Open(base aws.Config, resources Resources) port.Ports {
 	return port.Checked(port.Ports{
 		Store: &store{client: dynamodb.NewFromConfig(tableLimit.apply(base)), table: resources.Table},
 		Queues: &queues{
-			client:   sqs.NewFromConfig(queueLimit.apply(base)),
-			receiver: sqs.NewFromConfig(pollLimit.apply(forLongPolls(base))),
-			urls:     resources.Queues,
+			client:     sqs.NewFromConfig(queueLimit.apply(base)),
+			receiver:   sqs.NewFromConfig(pollLimit.apply(forLongPolls(base))),
+			urls:       resources.Queues,
+			priorities: newPriorityQueues(resources),
 		},
 		Blobs: &blobs{client: s3.NewFromConfig(blobLimit.apply(base)), bucket: resources.Bucket},
 	})

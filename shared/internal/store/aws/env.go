@@ -40,13 +40,15 @@ type queueSetting struct {
 	SQS          string `json:"sqs"`
 	WindowMS     uint32 `json:"window_ms"`
 	MaxTimeoutMS uint32 `json:"max_timeout_ms"`
+	// PrioritySQS, if set, is the start of the names of the SQS queues for high and low priority.
+	PrioritySQS string `json:"priority_sqs"`
 }
 
 // FromEnv returns the deployment that the environment describes. Its only call
 // is to read the document of queues, if the deployment has one.
 func FromEnv(ctx context.Context) (durable.Config, error) {
 	config := durable.Config{BilledWrites: true, Queues: map[string]durable.Queue{}, Log: NewLog()}
-	resources := Resources{Table: TableName(), Bucket: os.Getenv(envBucket), Queues: map[string]string{}}
+	resources := Resources{Table: TableName(), Bucket: os.Getenv(envBucket), Queues: map[string]string{}, Priorities: map[string]string{}}
 	for _, name := range []string{envTable, envBucket, envRetention, envSQSPrefix, envQueues} {
 		if os.Getenv(name) == "" {
 			return config, fmt.Errorf("%s is not set; Errand's CDK construct gives its value", name)
@@ -56,7 +58,7 @@ func FromEnv(ctx context.Context) (durable.Config, error) {
 	format, formatErr := numberFromEnv(envFormat, durable.NewestFormat)
 	percent, percentErr := numberFromEnv(envTracePercent, 100)
 	base, baseErr := LoadAWS(ctx)
-	queuesErr := addQueues(config.Queues, resources.Queues, envQueues, []byte(os.Getenv(envQueues)), "")
+	queuesErr := addQueues(config.Queues, resources, envQueues, []byte(os.Getenv(envQueues)), "")
 	if err := errors.Join(retentionErr, formatErr, percentErr, baseErr, queuesErr); err != nil {
 		return config, err
 	}
@@ -65,7 +67,7 @@ func FromEnv(ctx context.Context) (durable.Config, error) {
 		if err != nil {
 			return config, fmt.Errorf("%s: read %s/%s: %w", envMoreQueues, bucket, key, err)
 		}
-		if err := addQueues(config.Queues, resources.Queues, envMoreQueues, document, os.Getenv(envMorePrefix)); err != nil {
+		if err := addQueues(config.Queues, resources, envMoreQueues, document, os.Getenv(envMorePrefix)); err != nil {
 			return config, err
 		}
 	}
@@ -90,8 +92,8 @@ func numberFromEnv(name string, most int) (int, error) {
 	return number, nil
 }
 
-// addQueues adds the queues of a JSON document to settings and urls. source names the document in errors.
-func addQueues(settings map[string]durable.Queue, urls map[string]string, source string, document []byte, prefix string) error {
+// addQueues adds the queues of a JSON document to settings and resources. source names the document in errors.
+func addQueues(settings map[string]durable.Queue, resources Resources, source string, document []byte, prefix string) error {
 	var declared map[string]queueSetting
 	if err := json.Unmarshal(document, &declared); err != nil {
 		return fmt.Errorf("%s: %w", source, err)
@@ -103,7 +105,10 @@ func addQueues(settings map[string]durable.Queue, urls map[string]string, source
 		if queue.SQS == "" {
 			return fmt.Errorf(`%s: the queue %q has no "sqs" name`, source, name)
 		}
-		urls[name] = queueURL(prefix + queue.SQS)
+		resources.Queues[name] = queueURL(prefix + queue.SQS)
+		if queue.PrioritySQS != "" {
+			resources.Priorities[name] = queueURL(prefix + queue.PrioritySQS)
+		}
 		settings[name] = durable.Queue{
 			HeartbeatWindow:   time.Duration(queue.WindowMS) * time.Millisecond,
 			MaxAttemptTimeout: time.Duration(queue.MaxTimeoutMS) * time.Millisecond,

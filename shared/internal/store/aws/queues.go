@@ -29,6 +29,7 @@ const (
 type queues struct {
 	client, receiver *sqs.Client
 	urls             map[string]string
+	priorities       map[string]*priorityQueues
 }
 
 func (q *queues) url(queue string) (*string, error) {
@@ -42,15 +43,22 @@ func (q *queues) url(queue string) (*string, error) {
 func wholeSeconds(d time.Duration) int32 { return int32((d + time.Second - 1) / time.Second) }
 
 func (q *queues) Receive(ctx context.Context, queue string, limit int, wait time.Duration) ([]port.Delivery, error) {
+	if p := q.priorities[queue]; p != nil {
+		return q.receiveInOrder(ctx, p, limit, wait)
+	}
 	url, err := q.url(queue)
 	if err != nil {
 		return nil, err
 	}
+	// With no wait SQS asks only some of its servers, and may miss a message.
+	return q.receive(ctx, url, limit, max(wholeSeconds(wait), 1))
+}
+
+func (q *queues) receive(ctx context.Context, url *string, limit int, waitSeconds int32) ([]port.Delivery, error) {
 	reply, err := q.receiver.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
-		QueueUrl:            url,
-		MaxNumberOfMessages: int32(limit),
-		// With no wait SQS asks only some of its servers, and may miss a message.
-		WaitTimeSeconds:             max(wholeSeconds(wait), 1),
+		QueueUrl:                    url,
+		MaxNumberOfMessages:         int32(limit),
+		WaitTimeSeconds:             waitSeconds,
 		VisibilityTimeout:           wholeSeconds(visibility),
 		MessageSystemAttributeNames: []types.MessageSystemAttributeName{traceAttribute},
 	})
@@ -69,7 +77,8 @@ func (q *queues) Receive(ctx context.Context, queue string, limit int, wait time
 }
 
 func (q *queues) Delete(ctx context.Context, queue, receipt string) error {
-	url, err := q.url(queue)
+	priority, receipt := splitReceipt(receipt)
+	url, err := q.urlFor(queue, priority)
 	if err != nil {
 		return err
 	}
@@ -100,17 +109,24 @@ func (q *queues) Depths(ctx context.Context) ([]port.Depth, error) {
 // depth counts the messages of a queue, and of the dead-letter queue that its redrive policy names.
 func (q *queues) depth(ctx context.Context, name string) (port.Depth, error) {
 	depth, url := port.Depth{Queue: name}, q.urls[name]
-	deadLetters, err := q.count(ctx, url, map[types.QueueAttributeName]*int64{
-		types.QueueAttributeNameApproximateNumberOfMessages:           &depth.Ready,
-		types.QueueAttributeNameApproximateNumberOfMessagesDelayed:    &depth.Delayed,
-		types.QueueAttributeNameApproximateNumberOfMessagesNotVisible: &depth.InFlight,
-	})
+	deadLetters, err := q.count(ctx, url, depthAttributes(&depth))
+	if err == nil {
+		err = q.addPriorityDepths(ctx, &depth)
+	}
 	if err == nil && deadLetters != "" {
 		_, err = q.count(ctx, url[:strings.LastIndex(url, "/")+1]+deadLetters, map[types.QueueAttributeName]*int64{
 			types.QueueAttributeNameApproximateNumberOfMessages: &depth.DeadLetters,
 		})
 	}
 	return depth, err
+}
+
+func depthAttributes(depth *port.Depth) map[types.QueueAttributeName]*int64 {
+	return map[types.QueueAttributeName]*int64{
+		types.QueueAttributeNameApproximateNumberOfMessages:           &depth.Ready,
+		types.QueueAttributeNameApproximateNumberOfMessagesDelayed:    &depth.Delayed,
+		types.QueueAttributeNameApproximateNumberOfMessagesNotVisible: &depth.InFlight,
+	}
 }
 
 // count reads attributes of an SQS queue into numbers. It returns the name of its dead-letter queue, or "" if it has none.

@@ -25,16 +25,22 @@ type batchEntry = types.SendMessageBatchRequestEntry
 
 // Send tries every batch, even after one has failed.
 func (q *queues) Send(ctx context.Context, queue string, messages ...port.Message) error {
-	url, err := q.url(queue)
-	if err != nil {
-		return err
-	}
 	var group errgroup.Group
 	group.SetLimit(parallelRequests)
-	for len(messages) > 0 {
-		batch := firstBatch(messages)
-		messages = messages[len(batch):]
-		group.Go(func() error { return q.sendBatch(ctx, url, batch) })
+	byURL := map[string][]port.Message{}
+	for _, message := range messages {
+		url, err := q.urlFor(queue, message.Priority)
+		if err != nil {
+			return err
+		}
+		byURL[*url] = append(byURL[*url], message)
+	}
+	for url, messages := range byURL {
+		for len(messages) > 0 {
+			batch := firstBatch(messages)
+			messages = messages[len(batch):]
+			group.Go(func() error { return q.sendBatch(ctx, &url, batch) })
+		}
 	}
 	return group.Wait()
 }

@@ -1,5 +1,5 @@
 // Package broker schedules the messages of queues that live in this process:
-// delays, visibility and blocked receivers. It keeps sixteen bytes for each
+// delays, visibility and blocked receivers. It keeps 24 bytes for each
 // message and leaves the bodies to a Journal. It starts no goroutine.
 package broker
 
@@ -26,6 +26,9 @@ type Stored struct {
 	Due   time.Time
 	Body  []byte
 	Trace string
+	// Group and Priority decide its turn.
+	Group    string
+	Priority port.Priority
 }
 
 // Journal keeps the messages. Each id is appended once and removed at most once.
@@ -65,7 +68,7 @@ func (b *Broker) Send(_ context.Context, name string, messages ...port.Message) 
 	now := b.now()
 	stored := make([]Stored, len(messages))
 	for i, message := range messages {
-		stored[i] = Stored{ID: b.lastID.Add(1), Queue: name, Body: message.Body, Trace: message.Trace}
+		stored[i] = Stored{ID: b.lastID.Add(1), Queue: name, Body: message.Body, Trace: message.Trace, Group: message.Group, Priority: message.Priority}
 		if message.Delay > 0 {
 			stored[i].Due = now.Add(message.Delay)
 		}
@@ -110,7 +113,7 @@ func (b *Broker) Depths(context.Context) ([]port.Depth, error) {
 		q := b.queues[name]
 		q.promote(now)
 		depths = append(depths, port.Depth{
-			Queue: name, Ready: int64(q.ready.Len()), Delayed: int64(q.delayed.Len()), InFlight: int64(q.inFlight.Len()),
+			Queue: name, Ready: int64(q.readyLen()), Delayed: int64(q.delayed.Len()), InFlight: int64(q.inFlight.Len()),
 		})
 	}
 	return depths, nil

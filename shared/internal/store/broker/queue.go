@@ -20,6 +20,8 @@ const treeDegree = 32
 type position struct {
 	due int64 // Unix nanoseconds
 	id  uint64
+	// group is set while the message is delayed.
+	group *group
 }
 
 func (s position) before(other position) bool {
@@ -42,16 +44,18 @@ func parseReceipt(receipt string) (position, error) {
 
 type schedule = btree.BTreeG[position]
 
-// queue holds each message in exactly one of three schedules.
+// queue holds each message in exactly one place. returned holds those whose visibility timeout has ended, which go first.
 type queue struct {
-	ready, delayed, inFlight *schedule
+	ready                       *turns
+	delayed, inFlight, returned *schedule
 	// waiters are the blocked receivers, oldest first. Closing a channel wakes one.
 	waiters []chan struct{}
 }
 
 func newQueue() *queue {
 	return &queue{
-		ready:    btree.NewG(treeDegree, position.before),
+		ready:    newTurns(),
+		returned: btree.NewG(treeDegree, position.before),
 		delayed:  btree.NewG(treeDegree, position.before),
 		inFlight: btree.NewG(treeDegree, position.before),
 	}
@@ -59,11 +63,12 @@ func newQueue() *queue {
 
 func (q *queue) add(message Stored, now time.Time) {
 	if message.Due.IsZero() {
-		q.ready.ReplaceOrInsert(position{due: now.UnixNano(), id: message.ID})
+		q.promote(now) // Messages that were due earlier go first.
+		q.ready.add(message.ID, q.ready.join(message))
 		q.wake(1)
 		return
 	}
-	s := position{due: message.Due.UnixNano(), id: message.ID}
+	s := position{due: message.Due.UnixNano(), id: message.ID, group: q.ready.join(message)}
 	q.delayed.ReplaceOrInsert(s)
 	if first, _ := q.delayed.Min(); first == s {
 		q.wake(len(q.waiters)) // their timers are now set too late
@@ -75,18 +80,27 @@ func (q *queue) promote(now time.Time) {
 	for _, waiting := range [...]*schedule{q.delayed, q.inFlight} {
 		for first, ok := waiting.Min(); ok && first.due <= now.UnixNano(); first, ok = waiting.Min() {
 			waiting.DeleteMin()
-			q.ready.ReplaceOrInsert(first)
+			if first.group != nil {
+				q.ready.add(first.id, first.group)
+			} else {
+				q.returned.ReplaceOrInsert(first)
+			}
 			q.wake(1)
 		}
 	}
 }
 
+func (q *queue) readyLen() int { return q.ready.len() + q.returned.Len() }
+
 // take hides up to limit ready messages and returns their new positions.
 func (q *queue) take(now time.Time, limit int) []position {
 	q.promote(now)
-	positions := make([]position, min(limit, q.ready.Len()))
+	positions := make([]position, min(limit, q.readyLen()))
 	for i := range positions {
-		first, _ := q.ready.DeleteMin()
+		first, found := q.returned.DeleteMin()
+		if !found {
+			first.id = q.ready.take()
+		}
 		positions[i] = position{due: now.Add(VisibilityTimeout).UnixNano(), id: first.id}
 		q.inFlight.ReplaceOrInsert(positions[i])
 	}
@@ -97,7 +111,7 @@ func (q *queue) take(now time.Time, limit int) []position {
 func (q *queue) remove(s position) bool {
 	_, removed := q.inFlight.Delete(s)
 	if !removed {
-		_, removed = q.ready.Delete(s)
+		_, removed = q.returned.Delete(s)
 	}
 	return removed
 }

@@ -45,7 +45,7 @@ func (b *Broker) sleep(ctx context.Context, q *queue, woken chan struct{}, timeo
 	err := ctx.Err()
 	if err != nil {
 		// This receiver may have been woken for a message that it now leaves.
-		q.wake(q.ready.Len())
+		q.wake(q.readyLen())
 	}
 	return err
 }

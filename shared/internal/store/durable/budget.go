@@ -30,6 +30,11 @@ func (b *Backend) withBudget(ctx context.Context, budget time.Duration) context.
 	return context.WithValue(ctx, budgetKey{}, b.Moment().Now.Add(budget))
 }
 
+// AfterRequest returns the context for work that follows from a request: it has a request's budget, and is detached from the caller.
+func (b *Backend) AfterRequest(ctx context.Context) (context.Context, context.CancelFunc) {
+	return Detach(b.withBudget(ctx, requestBudget))
+}
+
 // OutOfTime reports whether the effects or the sweep that ctx belongs to have used up their budget.
 // Long work checks it between pieces, and then returns ErrOutOfTime.
 func (b *Backend) OutOfTime(ctx context.Context) bool {

@@ -11,6 +11,8 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
+var priorities = map[task.Priority]port.Priority{task.PriorityHigh: port.High, task.PriorityLow: port.Low}
+
 // dispatchOf returns the record.Dispatch that every kind with a Frame embeds.
 func dispatchOf[T any](value *T) *record.Dispatch {
 	return any(value).(interface{ Dispatching() *record.Dispatch }).Dispatching()
@@ -30,6 +32,7 @@ func (t table[T]) dispatch(ctx context.Context, changes []*Committed[T]) error {
 		if err == nil {
 			frame.Labels[task.LabelMessage] = dispatchOf(c.Value).Label()
 			message.Group = Digest(frame.Labels[task.LabelTenantID])
+			message.Priority = priorities[task.Priority(frame.Labels[task.LabelPriority])]
 			message.Body, err = frame.MarshalJSON()
 		}
 		if errs = append(errs, err); err == nil {

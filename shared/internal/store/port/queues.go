@@ -21,6 +21,8 @@ type Message struct {
 	Delay time.Duration
 	// Group is ASCII and shares a queue fairly between tenants; it may be empty.
 	Group string
+	// Priority is a wish: a queue may deliver its messages in any order.
+	Priority Priority
 	// Trace is an X-Ray header; it may be empty.
 	Trace string
 }
