@@ -179,6 +179,24 @@ linters:
             - github.com/errand/errand/shared/internal/schedules
             - github.com/errand/errand/shared/internal/executor/
           deny: *module
+        stats:
+          files:
+            - "**/shared/internal/stats/**"
+            - "!$test"
+          list-mode: lax
+          allow:
+            - github.com/errand/errand/shared/task$
+            - github.com/errand/errand/shared/process$
+            - github.com/errand/errand/shared/internal/wire/
+            - github.com/errand/errand/shared/internal/store/port$
+            - github.com/errand/errand/shared/internal/store/record$
+            - github.com/errand/errand/shared/internal/store/durable$
+            - github.com/errand/errand/shared/internal/backoff$
+            - github.com/errand/errand/shared/internal/tasks
+            - github.com/errand/errand/shared/internal/pipelines
+            - github.com/errand/errand/shared/internal/executor$
+            - github.com/errand/errand/shared/internal/stats/
+          deny: *module
         server:
           files:
             - "**/shared/internal/server/**"
@@ -197,6 +215,7 @@ linters:
             - github.com/errand/errand/shared/internal/limits
             - github.com/errand/errand/shared/internal/schedules
             - github.com/errand/errand/shared/internal/server/
+            - github.com/errand/errand/shared/internal/stats
           deny: *module
         app:
           files:
@@ -218,6 +237,7 @@ linters:
             - github.com/errand/errand/shared/internal/executor
             - github.com/errand/errand/shared/internal/server/
             - github.com/errand/errand/shared/internal/app
+            - github.com/errand/errand/shared/internal/stats
           deny: *module
         examples:
           files:

@@ -142,6 +142,7 @@ func (c *Client) try(ctx context.Context, request call) (reply, error) {
 	}
 	outgoing.URL.RawQuery = request.query.Encode()
 	maps.Copy(outgoing.Header, request.header)
+	addTraceparent(outgoing)
 	if request.body != nil {
 		outgoing.Header.Set("Content-Type", "application/json")
 	}

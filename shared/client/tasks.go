@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"net/http"
-	"net/url"
 
 	"github.com/errand/errand/shared/task"
 )
@@ -24,28 +23,13 @@ func (c *Client) Retry(ctx context.Context, id string, retry task.Retry) (task.T
 	return c.fetchTask(ctx, id, post("/retry", retry))
 }
 
-// Filter selects tasks. The scope is required, except that an admin may leave it
-// out when State is task.Failed. Other fields that are zero match every task.
-type Filter struct {
-	TenantID  string
-	Namespace string
-	Queue     string
-	State     task.State
-	// CorrelationKey is a pointer because the empty key is a key.
-	CorrelationKey *string
-}
+// Filter selects tasks, with the fields of task.Filter. If it has some other condition, it may
+// leave out the Namespace to search a whole tenant, and an admin's may leave out the TenantID too.
+type Filter task.Filter
 
 // List yields the tasks that match, newest first and without their payloads.
 func (c *Client) List(ctx context.Context, filter Filter) iter.Seq2[task.Task, error] {
-	query := url.Values{}
-	setQuery(query, "tenant_id", filter.TenantID)
-	setQuery(query, "namespace", filter.Namespace)
-	setQuery(query, "queue", filter.Queue)
-	setQuery(query, "state", string(filter.State))
-	if filter.CorrelationKey != nil {
-		query.Set("correlation_key", *filter.CorrelationKey)
-	}
-	return each[task.Task](ctx, c, get("/v1/tasks", query))
+	return each[task.Task](ctx, c, get("/v1/tasks", filter.query()))
 }
 
 // Attempts yields a task's attempts, newest first.

@@ -6,8 +6,8 @@ import "time"
 type Filter struct {
 	TenantID  string `json:"tenant_id,omitzero"`
 	Namespace string `json:"namespace,omitzero"`
-	State     State  `json:"state,omitzero"`
 	Queue     string `json:"queue,omitzero"`
+	State     State  `json:"state,omitzero"`
 	// CorrelationKey is a pointer because the empty key is a key.
 	CorrelationKey *string `json:"correlation_key,omitzero"`
 	IdempotencyKey string  `json:"idempotency_key,omitzero"`

@@ -26,6 +26,7 @@ const (
 	ErrTimeoutTooLong      Code = "timeout_too_long"
 	ErrLateRow             Code = "late_row"
 	ErrFormatTooOld        Code = "format_too_old"
+	ErrStatsOff            Code = "stats_off"
 	ErrThrottled           Code = "throttled"
 	ErrInternal            Code = "internal"
 	ErrUnavailable         Code = "unavailable"
@@ -47,6 +48,7 @@ var codeStatus = map[Code]int{
 	ErrTimeoutTooLong:      http.StatusUnprocessableEntity,
 	ErrLateRow:             http.StatusUnprocessableEntity,
 	ErrFormatTooOld:        http.StatusUnprocessableEntity,
+	ErrStatsOff:            http.StatusUnprocessableEntity,
 	ErrThrottled:           http.StatusTooManyRequests,
 	ErrUnavailable:         http.StatusServiceUnavailable,
 }

@@ -72,6 +72,12 @@ type Task struct {
 	Error  *Failure      `json:"error,omitempty"`
 	FanOut *FanOutStatus `json:"fan_out,omitempty"`
 
+	// FailureGroup is the Group of the FailureGroup that a failed task is in.
+	FailureGroup string `json:"failure_group,omitzero"`
+	// Progress is the latest that the handler reported in this run. ProgressSequence rises with each report.
+	Progress         *Progress `json:"progress,omitzero"`
+	ProgressSequence int64     `json:"progress_sequence,omitzero"`
+
 	// ParentID is the task whose step, called ParentStep, started this child or undo. For a member's child it is the member's task.
 	ParentID   string `json:"parent_id,omitzero"`
 	ParentStep string `json:"parent_step,omitzero"`
@@ -171,4 +177,8 @@ type QueueStats struct {
 	Delayed           int64  `json:"delayed"`
 	InFlight          int64  `json:"in_flight"`
 	DeadLetters       int64  `json:"dead_letters"`
+	// WaitingTasks counts the tasks and members that are due and have not started, where Backlog counts messages.
+	// OldestWaitMS is how long the oldest has waited. Both are nil if the deployment keeps no statistics.
+	WaitingTasks *int64 `json:"waiting_tasks,omitzero"`
+	OldestWaitMS *int64 `json:"oldest_wait_ms,omitzero"`
 }

@@ -47,6 +47,10 @@ func (l httpLine) Heartbeat(ctx context.Context, checkpoint json.RawMessage) err
 	return l.client.Heartbeat(ctx, l.claim.Lease, checkpoint)
 }
 
+func (l httpLine) ReportProgress(ctx context.Context, progress task.Progress) error {
+	return l.client.ReportProgress(ctx, l.claim.Lease, progress)
+}
+
 func (l httpLine) Settle(ctx context.Context, outcome task.Outcome) error {
 	return l.client.Settle(ctx, l.claim.Lease, outcome)
 }

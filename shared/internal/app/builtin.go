@@ -2,6 +2,8 @@ package app
 
 import (
 	"github.com/errand/errand/shared/internal/executor"
+	"github.com/errand/errand/shared/internal/stats/bulk"
+	"github.com/errand/errand/shared/internal/stats/scopes"
 	"github.com/errand/errand/shared/internal/store/durable"
 )
 
@@ -12,7 +14,8 @@ const builtInConcurrency = 256
 func (a *App) BuiltInWorker() (*executor.Worker, error) {
 	w := executor.NewWorker(executor.Settings{Queue: durable.BuiltInQueue, Concurrency: builtInConcurrency})
 	w.NeverSlow = true // Failures of one kind of built-in work must not slow the others.
-	return w, nil
+	operations := bulk.New(a.Backend, a.Tasks, scopes.New(a.Backend, a.Tasks, a.Pipelines))
+	return w, w.Handle(bulk.Program, operations.Handle)
 }
 
 // BuiltInFeed connects a BuiltInWorker to its queue and the table.

@@ -42,6 +42,7 @@ type Attempt struct {
 	// calls is the context for calls to the service. It has the worker's deadline, but outlives a graceful stop.
 	calls     context.Context
 	heartbeat heartbeat
+	progress  progressReporter
 	// unsaved is the latest checkpoint until the service has stored it.
 	checkpoint, unsaved atomic.Pointer[json.RawMessage]
 	retryDelay          atomic.Pointer[time.Duration]
@@ -79,6 +80,7 @@ func (w *Worker) run(ctx context.Context, a *Attempt) task.OutcomeKind {
 	defer a.heartbeat.start(a.calls, changed)()
 	outcome := w.outcomeOf(handlerCtx, a)
 	stopWatching()
+	a.finishProgress(handlerCtx)
 
 	if cause := context.Cause(handlerCtx); errors.Is(cause, task.ErrLeaseLost) {
 		a.Log.InfoContext(ctx, "the attempt was taken away", "cause", cause)

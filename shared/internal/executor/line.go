@@ -14,6 +14,8 @@ import (
 // Line is an attempt's connection to the service. Each call is made under the attempt's lease.
 type Line interface {
 	Heartbeat(ctx context.Context, checkpoint json.RawMessage) error
+	// ReportProgress is a heartbeat that stores progress.
+	ReportProgress(ctx context.Context, progress task.Progress) error
 	Settle(ctx context.Context, outcome task.Outcome) error
 	// Members yields the members of the fan-out of this step, or of the latest fan-out if step is empty.
 	Members(ctx context.Context, step string) iter.Seq2[task.Member, error]
@@ -29,6 +31,7 @@ type Line interface {
 type Tasks interface {
 	Accept(ctx context.Context, queue string, frame task.DispatchRequest, has func(task.Program) bool) (*tasks.Claimed, error)
 	Heartbeat(ctx context.Context, lease tasks.Lease, checkpoint json.RawMessage) error
+	ReportProgress(ctx context.Context, lease tasks.Lease, progress task.Progress) error
 	Settle(ctx context.Context, lease tasks.Lease, outcome task.Outcome) error
 	LeaseMembers(ctx context.Context, lease tasks.Lease, id string, filter tasks.MemberFilter, paging tasks.Paging) (request.Page[task.Member], error)
 	StoreSteps(ctx context.Context, lease tasks.Lease, entries []task.StepEntry) ([]task.Step, error)
@@ -44,6 +47,10 @@ type directLine struct {
 
 func (l directLine) Heartbeat(ctx context.Context, checkpoint json.RawMessage) error {
 	return l.tasks.Heartbeat(ctx, l.claimed.Held, checkpoint)
+}
+
+func (l directLine) ReportProgress(ctx context.Context, progress task.Progress) error {
+	return l.tasks.ReportProgress(ctx, l.claimed.Held, progress)
 }
 
 func (l directLine) Settle(ctx context.Context, outcome task.Outcome) error {

@@ -39,6 +39,9 @@ func frameOf(t *rules.Task, data []byte) task.DispatchRequest {
 	if t.CorrelationKey != nil {
 		frame.Labels[task.LabelCorrelationKey] = *t.CorrelationKey
 	}
+	if t.Traceparent != "" {
+		frame.Labels[task.LabelTraceparent] = t.Traceparent
+	}
 	if t.Member != nil {
 		frame.Labels[task.LabelFanOut] = t.Member.FanOutID
 		frame.Labels[task.LabelIndex] = strconv.Itoa(t.Member.Index)

@@ -14,10 +14,12 @@ import (
 
 // Everything in this file is part of the stored format.
 const (
-	kindLane  = "lane"
+	kindLane  = fanout.KindLane
 	kindTrash = "trash"
 
 	allFailedList = "all"
+	// failedMembersList, alone or before a scope's name, lists the tasks that succeeded with failed members.
+	failedMembersList = "members"
 )
 
 func taskKey(id string) port.Key { return durable.KeyOf(rules.KindTask, id) }
@@ -95,6 +97,10 @@ func placeTask(t *rules.Task) durable.Placement {
 	if t.State == task.Failed {
 		placement.Lists[port.IndexFailed] = placement.Lists[port.IndexList]
 		placement.Lists[port.IndexAllFailed] = entry(allFailedList)
+	}
+	if t.HasFailedMembers() {
+		placement.Lists[port.IndexFailed] = entry(failedMembersList + scopeList(t.TenantID, t.Namespace))
+		placement.Lists[port.IndexAllFailed] = entry(failedMembersList)
 	}
 	return placement
 }

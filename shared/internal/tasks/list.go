@@ -3,7 +3,11 @@ package tasks
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/rules"
@@ -22,8 +26,8 @@ const (
 	maxPageBytes = 3 << 20
 	// itemOverheadBytes is more than any item takes besides its payloads and its error.
 	itemOverheadBytes = 2 << 10
-	// minFilteredRead is how far a filter that no index serves looks for one page.
-	minFilteredRead = 500
+	// clockSkew is more than the clocks of two processes differ by.
+	clockSkew = time.Minute
 )
 
 // Paging asks for one page. The zero value is the first, of the default size.
@@ -50,74 +54,13 @@ func (r *pageRoom) take(payloadBytes int, failure *work.Failure) bool {
 	return true
 }
 
-// Filter selects tasks. Its Scope is whole, or for failed tasks it may be empty.
-type Filter struct {
-	Scope
-	State          task.State
-	Queue          string
-	CorrelationKey *string
-	// IdempotencyKey, if set, selects the one task that was submitted with it.
-	IdempotencyKey string
-}
-
-// source returns the shortest list that holds every matching task. It is exact if it holds no other task.
-func (f Filter) source() (index port.Index, name string, exact bool) {
-	switch {
-	case f.Scope == Scope{}:
-		return port.IndexAllFailed, allFailedList, f.Queue == "" && f.CorrelationKey == nil
-	case f.CorrelationKey != nil:
-		return port.IndexCorrelation, correlationList(f.TenantID, f.Namespace, *f.CorrelationKey), f.Queue == "" && f.State == ""
-	case f.State == task.Failed:
-		return port.IndexFailed, scopeList(f.TenantID, f.Namespace), f.Queue == ""
-	default:
-		return port.IndexList, scopeList(f.TenantID, f.Namespace), f.Queue == "" && f.State == ""
-	}
-}
-
-func (f Filter) matches(t *rules.Task, now record.Time) bool {
-	return (f.State == "" || f.State == t.StateAt(now)) && (f.Queue == "" || f.Queue == t.Queue) &&
-		(f.CorrelationKey == nil || (t.CorrelationKey != nil && *f.CorrelationKey == *t.CorrelationKey))
-}
-
-// List returns tasks without their payloads, newest first.
+// List returns tasks without their payloads, newest first. The filter must not need scopes; see Filter.NeedsScopes.
 func (s *Service) List(ctx context.Context, filter Filter, paging Paging) (page request.Page[task.Task], err error) {
-	if filter.IdempotencyKey != "" {
-		return s.listByKey(ctx, filter)
-	}
-	index, name, exact := filter.source()
-	room := pageRoom{limit: paging.limit()}
-	read := room.limit
-	if !exact {
-		read = max(read, minFilteredRead)
-	}
-	entries, more, err := s.backend.List(ctx, index, name, paging.Cursor, read)
+	matches, next, err := s.Find(ctx, filter, paging)
 	if err != nil {
 		return page, err
 	}
-	records, err := s.backend.Records(ctx, entries)
-	if err != nil {
-		return page, err
-	}
-	var matches []*rules.Task
-	for i, raw := range records {
-		stored, err := s.tasks.Decode(raw)
-		if err != nil {
-			s.backend.Log.ErrorContext(ctx, "a list leaves out a record", "error", err)
-		}
-		// The index may lag, so the record says whether the entry is still its own.
-		if raw.Indexes[index].Sort != entries[i].Sort || !s.visible(filter.Scope, stored.Value) || !filter.matches(stored.Value, s.now()) {
-			continue
-		}
-		if !room.take(0, stored.Value.Failure()) {
-			entries, more = entries[:i], true
-			break
-		}
-		matches = append(matches, stored.Value)
-	}
-	if more {
-		page.NextCursor = &entries[len(entries)-1].Sort
-	}
-	page.Items = make([]task.Task, len(matches))
+	page.Items, page.NextCursor = make([]task.Task, len(matches)), next
 	for i, t := range matches {
 		if page.Items[i], err = s.view(ctx, t); err != nil {
 			return page, err
@@ -126,14 +69,60 @@ func (s *Service) List(ctx context.Context, filter Filter, paging Paging) (page 
 	return page, nil
 }
 
-// listByKey reads the task itself and no index, so it finds a task that was submitted a moment ago.
-func (s *Service) listByKey(ctx context.Context, filter Filter) (page request.Page[task.Task], err error) {
-	page.Items = []task.Task{}
-	stored, err := s.tasks.Get(ctx, taskKey(identity.OfKey(filter.TenantID, filter.Namespace, filter.IdempotencyKey)))
-	if err != nil || !s.visible(filter.Scope, stored.Value) || !filter.matches(stored.Value, s.now()) {
-		return page, err
+// Find is List for callers that want the records. next is nil at the end.
+func (s *Service) Find(ctx context.Context, filter Filter, paging Paging) (matches []*rules.Task, next *string, err error) {
+	if filter.IdempotencyKey != "" {
+		return s.findByID(ctx, filter, identity.OfKey(filter.TenantID, filter.Namespace, filter.IdempotencyKey))
 	}
-	view, err := s.view(ctx, stored.Value)
-	page.Items = append(page.Items, view)
-	return page, err
+	if identity.IsID(filter.IDPrefix) {
+		return s.findByID(ctx, filter, filter.IDPrefix)
+	}
+	if filter.ParentID != "" {
+		// Children are in their parent's scope, and are no older than it.
+		parent, err := s.tasks.Get(ctx, taskKey(filter.ParentID))
+		if err != nil || !s.visible(filter.Scope, parent.Value) {
+			return nil, nil, err
+		}
+		filter.TenantID, filter.Namespace = parent.Value.TenantID, parent.Value.Namespace
+		filter.Since = max(record.At(filter.Since), parent.Value.CreatedAt.Add(-clockSkew)).UTC()
+	}
+	room := pageRoom{limit: paging.limit()}
+	span := filter.span(room.limit)
+	span.Cursor = paging.Cursor
+	entries, more, err := s.backend.ListWithin(ctx, span)
+	if err != nil {
+		return nil, nil, err
+	}
+	if more {
+		next = new(entries[len(entries)-1].Sort)
+	}
+	entries = slices.DeleteFunc(entries, func(entry port.Entry) bool { return !strings.HasPrefix(durable.ListedID(entry), filter.IDPrefix) })
+	records, err := s.backend.Records(ctx, entries)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, raw := range records {
+		stored, err := s.tasks.Decode(raw)
+		if err != nil {
+			s.backend.Log.ErrorContext(ctx, "a list leaves out a record", "error", err)
+		}
+		// The index may lag, so the record says whether the entry is still its own.
+		if raw.Indexes[span.Index].Sort != entries[i].Sort || !s.matches(filter, stored.Value) {
+			continue
+		}
+		if !room.take(0, stored.Value.Failure()) {
+			return matches, &entries[i-1].Sort, nil
+		}
+		matches = append(matches, stored.Value)
+	}
+	return matches, next, nil
+}
+
+// findByID reads the task itself and no index, so it finds a task that was submitted a moment ago.
+func (s *Service) findByID(ctx context.Context, filter Filter, id string) (matches []*rules.Task, next *string, err error) {
+	stored, err := s.tasks.Get(ctx, taskKey(id))
+	if err != nil || !s.matches(filter, stored.Value) {
+		return nil, nil, err
+	}
+	return []*rules.Task{stored.Value}, nil, nil
 }

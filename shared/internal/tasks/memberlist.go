@@ -101,6 +101,7 @@ func (s *Service) members(ctx context.Context, t *rules.Task, filter MemberFilte
 		if filter.State != "" && member.State != filter.State {
 			continue
 		}
+		member.WaitReason = s.trueWaitReason(ctx, record, member.WaitReason)
 		if member.Data, err = s.item(ctx, &f.Plan, index); errors.Is(err, errPayloadMissing) {
 			member.MissingPayloads = []string{"data"}
 		} else if err != nil {

@@ -48,7 +48,7 @@ func (s *Service) prepareRetry(ctx context.Context, seen *rules.Task, retry rule
 	if err != nil {
 		return nil, err
 	}
-	retry.NewRunID = s.backend.NewUUID()
+	retry.NewRunID = cmp.Or(retry.NewRunID, s.backend.NewUUID())
 	return func(t *rules.Task, _ bool) (record.Change, error) { return t.Retry(s.backend.Moment(), retry) },
 		s.storeAllPages(ctx, seen.Owner(), retry.Steps)
 }

@@ -107,6 +107,7 @@ func (s *Service) draft(ctx context.Context, id identity.Identity, scope Scope, 
 		Namespace:      scope.Namespace,
 		CorrelationKey: correlationKey,
 		Trace:          s.backend.Tracer.Header(ctx),
+		Traceparent:    traceparentOf(ctx),
 	}}
 }
 

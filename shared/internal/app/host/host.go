@@ -14,6 +14,8 @@ import (
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/server/access"
 	"github.com/errand/errand/shared/internal/server/api"
+	"github.com/errand/errand/shared/internal/stats"
+	"github.com/errand/errand/shared/internal/stats/bulk"
 	"github.com/errand/errand/shared/internal/store/durable"
 )
 
@@ -44,15 +46,26 @@ type Host struct {
 
 // API returns the HTTP API of a, and the tokens that it accepts. If open is set, every caller is an admin.
 func API(a *app.App, open bool) (http.Handler, *access.Tokens) {
-	tokens := access.New(a.Backend)
-	return api.New(api.Config{Tasks: a.Tasks, Pipelines: a.Pipelines, Tokens: tokens, Open: open, Log: a.Backend.Log}), tokens
+	config := apiConfig(a, open)
+	return api.New(config), config.Tokens
+}
+
+func apiConfig(a *app.App, open bool) api.Config {
+	statistics := stats.New(a.Backend, a.Tasks, a.Pipelines)
+	return api.Config{
+		Tasks: a.Tasks, Pipelines: a.Pipelines, Tokens: access.New(a.Backend), Open: open, Log: a.Backend.Log,
+		Stats: statistics, Operations: bulk.New(a.Backend, a.Tasks, statistics.Scopes),
+	}
 }
 
 // Start returns once the service is listening.
 func Start(config Config) (*Host, error) {
 	b := config.App.Backend
-	handler, tokens := API(config.App, config.Open)
-	h := &Host{Tokens: tokens, backend: b}
+	served := apiConfig(config.App, config.Open)
+	handler, h := api.New(served), &Host{Tokens: served.Tokens, backend: b}
+	if err := served.Stats.StartFeed(); err != nil {
+		return nil, err
+	}
 
 	feeds := make([]*executor.Direct, len(config.Workers))
 	for i, w := range config.Workers {
@@ -83,6 +96,7 @@ func Start(config Config) (*Host, error) {
 	for _, feed := range feeds {
 		h.running.Go(func() { feed.Poll(ctx) })
 	}
+	h.running.Go(func() { served.Stats.Follow(ctx) })
 	// Leases have a loop of their own, so that no backlog delays noticing a lost one.
 	for _, class := range []durable.Class{durable.ClassLease, durable.ClassRest} {
 		h.running.Go(func() { h.keepSweeping(ctx, class, config.SweepEvery) })

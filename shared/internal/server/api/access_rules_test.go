@@ -62,6 +62,16 @@ var accessRules = map[string]accessRule{
 		admitted: ownWriters, blind: foreignWriters, prepare: onAHaltedPipeline("", `{"rows":[`+paymentRow(1, 9)+"]}"),
 	},
 
+	"GET /v1/stats":    {admitted: ownReaders, prepare: fixed(preparedRequest{query: "?" + acmeQuery})},
+	"GET /v1/failures": {admitted: ownReaders, prepare: fixed(preparedRequest{query: "?" + acmeQuery})},
+	"GET /v1/scopes": {
+		admitted: append([]string{"client of another namespace"}, ownReaders...), prepare: fixed(preparedRequest{query: "?tenant_id=acme"}),
+	},
+	"GET /v1/operations": {admitted: ownReaders, prepare: fixed(preparedRequest{query: "?" + acmeQuery})},
+	"POST /v1/operations": {
+		admitted: ownWriters, prepare: posting(`{"action":"cancel","filter":{"tenant_id":"acme","namespace":"billing"},"dry_run":true}`),
+	},
+
 	"POST /v1/tokens":        {admitted: onlyAdmin, prepare: posting(`{"role":"admin"}`)},
 	"GET /v1/tokens":         {admitted: onlyAdmin, prepare: fixed(preparedRequest{})},
 	"DELETE /v1/tokens/{id}": {admitted: onlyAdmin, prepare: aToken},

@@ -14,6 +14,8 @@ import (
 
 	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/internal/server/access"
+	"github.com/errand/errand/shared/internal/stats"
+	"github.com/errand/errand/shared/internal/stats/bulk"
 	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/internal/wire/identity"
 	"github.com/errand/errand/shared/task"
@@ -21,9 +23,11 @@ import (
 
 // Config is what the handler serves. Only Open and Log may be left out.
 type Config struct {
-	Tasks     *tasks.Service
-	Pipelines *pipelines.Service
-	Tokens    *access.Tokens
+	Tasks      *tasks.Service
+	Pipelines  *pipelines.Service
+	Tokens     *access.Tokens
+	Stats      *stats.Service
+	Operations *bulk.Service
 	// Open treats every caller as an admin and ignores tokens. It is only for a
 	// loopback listener: requests with a foreign Host or Origin are refused.
 	Open bool
@@ -121,7 +125,7 @@ func (s *server) answer(r *http.Request, found *route) (answer reply, err error)
 			err = fmt.Errorf("%w: panic: %v\n%s", errBug, cause, debug.Stack())
 		}
 	}()
-	c := &call{ctx: r.Context(), request: r}
+	c := &call{ctx: tasks.WithTraceparent(r.Context(), r.Header.Get("Traceparent")), request: r}
 	if c.grant, err = s.authorise(r, found.allow); err != nil {
 		return reply{}, err
 	}

@@ -16,7 +16,7 @@ func (s *server) pipelineRoutes() []route {
 		{method: http.MethodPost, path: "/v1/pipelines", allow: writers, body: true, handle: s.createPipeline},
 		{
 			method: http.MethodGet, path: "/v1/pipelines", allow: readers,
-			query: []string{"tenant_id", "namespace", "limit", "cursor"}, handle: s.listPipelines,
+			query: []string{"tenant_id", "namespace", "pipeline_state_id", "limit", "cursor"}, handle: s.listPipelines,
 		},
 		{method: http.MethodGet, path: one, allow: readers, handle: s.getPipeline},
 		{method: http.MethodDelete, path: one, allow: writers, handle: s.deletePipeline},
@@ -50,6 +50,9 @@ func (s *server) createPipeline(c *call) (reply, error) {
 }
 
 func (s *server) listPipelines(c *call) (reply, error) {
+	if c.query.Has("pipeline_state_id") {
+		return s.findPipelines(c)
+	}
 	scope, err := c.listScope()
 	if err != nil {
 		return reply{}, err

@@ -11,8 +11,6 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-var states = []task.State{task.Queued, task.Running, task.Waiting, task.Succeeded, task.Failed, task.Cancelled}
-
 // inputError names the parameter or header whose check failed. Nil stays nil.
 func inputError(subject string, err error) error {
 	if err == nil {
@@ -55,8 +53,8 @@ func (c *call) wait() (time.Duration, error) {
 // state reads the query parameter "state". It is empty if left out.
 func (c *call) state() (task.State, error) {
 	state := task.State(c.query.Get("state"))
-	if c.query.Has("state") && !slices.Contains(states, state) {
-		return "", task.ErrInvalidInput.Problemf("state must be one of %v, not %q", states, state)
+	if c.query.Has("state") && !slices.Contains(request.States, state) {
+		return "", task.ErrInvalidInput.Problemf("state must be one of %v, not %q", request.States, state)
 	}
 	return state, nil
 }

@@ -42,5 +42,6 @@ var (
 
 // routes is the route table.
 func (s *server) routes() []route {
-	return slices.Concat(s.taskRoutes(), s.fanOutRoutes(), s.stepRoutes(), s.workRoutes(), s.pipelineRoutes(), s.tokenRoutes(), s.siteRoutes())
+	return slices.Concat(s.taskRoutes(), s.fanOutRoutes(), s.stepRoutes(), s.workRoutes(), s.pipelineRoutes(), s.tokenRoutes(), s.siteRoutes(),
+		s.statsRoutes(), s.operationRoutes())
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/internal/server/access"
+	"github.com/errand/errand/shared/internal/stats"
+	"github.com/errand/errand/shared/internal/stats/bulk"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
 	"github.com/errand/errand/shared/internal/store/port"
@@ -94,6 +96,7 @@ func startOn(t *testing.T, ports port.Ports, c *clock) *service {
 		Now: c.now,
 		Log: slog.New(slog.NewJSONHandler(&s.log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	})
+	s.backend.Ports.Feed = ports.Feed
 	s.caller = caller{t: t, clock: c}
 	s.config = s.newProcess()
 	s.caller = s.listen(s.config).withToken(s.newToken(task.Grant{Role: task.RoleAdmin}).Secret)
@@ -102,7 +105,10 @@ func startOn(t *testing.T, ports port.Ports, c *clock) *service {
 
 // newProcess shares nothing with the first but the storage, as a second Lambda instance would.
 func (s *service) newProcess() Config {
-	return Config{Tasks: tasks.New(s.backend), Pipelines: pipelines.New(s.backend), Tokens: access.New(s.backend), Log: s.backend.Log}
+	config := Config{Tasks: tasks.New(s.backend), Pipelines: pipelines.New(s.backend), Tokens: access.New(s.backend), Log: s.backend.Log}
+	config.Stats = stats.New(s.backend, config.Tasks, config.Pipelines)
+	config.Operations = bulk.New(s.backend, config.Tasks, config.Stats.Scopes)
+	return config
 }
 
 // listen returns a caller without a token.

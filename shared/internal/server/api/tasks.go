@@ -18,10 +18,10 @@ func (s *server) taskRoutes() []route {
 		{method: http.MethodPost, path: "/v1/tasks/batch", allow: writers, body: true, handle: s.submitTasks},
 		{
 			method: http.MethodGet, path: "/v1/tasks", allow: readers,
-			query:  []string{"tenant_id", "namespace", "state", "queue", "correlation_key", "idempotency_key", "limit", "cursor"},
+			query:  append([]string{"limit", "cursor"}, request.FilterFields...),
 			handle: s.listTasks,
 		},
-		{method: http.MethodGet, path: "/v1/tasks/{id}", allow: readers, query: []string{"wait"}, handle: s.getTask},
+		{method: http.MethodGet, path: "/v1/tasks/{id}", allow: readers, query: []string{"wait", "after_progress"}, handle: s.getTask},
 		{
 			method: http.MethodGet, path: "/v1/tasks/{id}/attempts", allow: readers,
 			query: []string{"limit", "cursor"}, handle: s.listAttempts,
@@ -62,54 +62,15 @@ func submitStatus(created bool) int {
 }
 
 func (s *server) getTask(c *call) (reply, error) {
+	if c.query.Has("after_progress") {
+		return s.nextProgress(c)
+	}
 	wait, err := c.wait()
 	if err != nil {
 		return reply{}, err
 	}
 	found, err := s.Tasks.Get(c.ctx, c.scope(), c.id, wait)
 	return reply{http.StatusOK, &found}, err
-}
-
-func (s *server) listTasks(c *call) (reply, error) {
-	filter, err := c.taskFilter()
-	if err != nil {
-		return reply{}, err
-	}
-	paging, err := c.paging()
-	if err != nil {
-		return reply{}, err
-	}
-	page, err := s.Tasks.List(c.ctx, filter, paging)
-	return reply{http.StatusOK, &page}, err
-}
-
-func (c *call) taskFilter() (filter tasks.Filter, err error) {
-	if filter.State, err = c.state(); err != nil {
-		return filter, err
-	}
-	if filter.Queue, err = c.name("queue"); err != nil {
-		return filter, err
-	}
-	if c.query.Has("correlation_key") {
-		key := c.query.Get("correlation_key")
-		if err = request.CheckCorrelationKey(key); err != nil {
-			return filter, inputError("correlation_key", err)
-		}
-		filter.CorrelationKey = &key
-	}
-	if c.query.Has("idempotency_key") {
-		filter.IdempotencyKey = c.query.Get("idempotency_key")
-		if err = request.CheckIdempotencyKey(filter.IdempotencyKey); err != nil {
-			return filter, inputError("idempotency_key", err)
-		}
-	} else if filter.State == task.Failed && !c.query.Has("tenant_id") && !c.query.Has("namespace") {
-		if c.grant.Role != task.RoleAdmin {
-			return filter, task.ErrForbidden.Problemf("only an admin may list failed tasks without tenant_id and namespace")
-		}
-		return filter, nil
-	}
-	filter.Scope, err = c.listScope()
-	return filter, err
 }
 
 func (s *server) listAttempts(c *call) (reply, error) {

@@ -2,11 +2,9 @@ package api
 
 import (
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/errand/errand/shared/internal/wire/request"
-	"github.com/errand/errand/shared/task"
 )
 
 // acknowledged is the reply to a heartbeat or an outcome: an empty object, so that a later release can add fields.
@@ -17,7 +15,7 @@ func (s *server) workRoutes() []route {
 		{method: http.MethodPost, path: "/v1/work/claim", allow: workers, body: true, handle: s.claim},
 		{method: http.MethodPost, path: "/v1/work/heartbeat", allow: workers, body: true, handle: s.heartbeat},
 		{method: http.MethodPost, path: "/v1/work/settle", allow: workers, body: true, handle: s.settle},
-		{method: http.MethodGet, path: "/v1/queues", allow: anyToken, handle: s.listQueues},
+		{method: http.MethodGet, path: "/v1/queues", allow: anyToken, query: []string{"limit", "cursor"}, handle: s.listQueues},
 	}
 }
 
@@ -45,6 +43,11 @@ func (s *server) heartbeat(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	if body.Progress != nil {
+		if err := s.Tasks.ReportProgress(c.ctx, lease, *body.Progress); err != nil || body.Checkpoint == nil {
+			return acknowledged, err
+		}
+	}
 	return acknowledged, s.Tasks.Heartbeat(c.ctx, lease, body.Checkpoint)
 }
 
@@ -65,15 +68,4 @@ func (s *server) settle(c *call) (reply, error) {
 		s.Log.WarnContext(c.ctx, "the claim that came with an outcome failed", "queue", lease.Queue, "error", err)
 	}
 	return reply{http.StatusOK, &request.SettleReply{Next: next}}, nil
-}
-
-func (s *server) listQueues(c *call) (reply, error) {
-	if c.grant.TenantID != "" {
-		return reply{}, task.ErrForbidden.Problemf("queues hold the work of all tenants, and this token is for one")
-	}
-	queues, err := s.Tasks.Queues(c.ctx)
-	if c.grant.Role == task.RoleWorker {
-		queues = slices.DeleteFunc(queues, func(q task.QueueStats) bool { return !c.servesQueue(q.Queue) })
-	}
-	return reply{http.StatusOK, &request.Page[task.QueueStats]{Items: queues}}, err
 }

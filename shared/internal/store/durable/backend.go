@@ -39,6 +39,8 @@ type Config struct {
 	// BilledWrites is set where each write is paid for by its size. At format 2, large
 	// records are then compressed, and a worker beats once for all its attempts.
 	BilledWrites bool
+	// StatsStream is set if DynamoDB Streams takes the table's changes to the function that keeps statistics.
+	StatsStream bool
 	// Grace is how long the sweeper leaves an effect to the process that caused it,
 	// such as the send that follows a write. Default 30 seconds, which is the usual
 	// heartbeat window, so that a claim can leave the deadline where the send put it.

@@ -40,6 +40,21 @@ func (b *Backend) NobodyHas(ctx context.Context, code string, d *record.Dispatch
 	return err == nil && (seen.Value == nil || m.Now >= seen.Value.Until.Add(record.DeclinePatience)), err
 }
 
+// SomebodyHas reports whether a worker that has the code is at work, or was within the last few minutes.
+// It only chooses the words of a reply, so a failure counts as no.
+func (b *Backend) SomebodyHas(ctx context.Context, code string) bool {
+	now := b.Moment().Now
+	if known, _ := b.programsSeen.Get(code); known > now {
+		return true
+	}
+	seen, err := b.programs.Get(ctx, KeyOf(kindProgramSeen, code))
+	if err != nil || seen.Value == nil {
+		return false
+	}
+	b.programsSeen.Add(code, seen.Value.Until)
+	return seen.Value.Until > now
+}
+
 // NoteProgram is for a worker that takes work which another declined, and may be busy with it for
 // the given time. A failure is only logged, since the next such claim tries again.
 func (b *Backend) NoteProgram(ctx context.Context, code string, busy time.Duration) {

@@ -18,7 +18,8 @@ const treeDegree = 16
 // New returns empty ports whose message delays follow now. They start no goroutine.
 func New(now func() time.Time) port.Ports {
 	b := broker.New(&journal{messages: map[uint64]broker.Stored{}}, now)
-	p := port.Checked(port.Ports{Store: newStore(), Queues: b, Blobs: newBlobs()})
+	s := newStore()
+	p := port.Checked(port.Ports{Store: s, Queues: b, Blobs: newBlobs(), Feed: &s.feed})
 	p.Queues = wakeableQueues{Queues: p.Queues, wake: b.Wake}
 	return p
 }

@@ -29,10 +29,12 @@ type store struct {
 	records map[port.Key]port.Record
 	table   *btree.BTreeG[place]
 	indexes [port.IndexCount]*btree.BTreeG[place]
+	feed    feed
 }
 
 func newStore() *store {
 	s := &store{records: map[port.Key]port.Record{}, table: btree.NewG(treeDegree, place.before)}
+	s.feed.store = s
 	for i := range s.indexes {
 		s.indexes[i] = btree.NewG(treeDegree, place.before)
 	}
@@ -81,6 +83,7 @@ func (s *store) Transact(_ context.Context, writes []port.Write) error {
 			s.table.ReplaceOrInsert(place{at: record.Key, key: record.Key})
 		}
 		s.reindex(record.Key, record.Indexes)
+		s.feed.add(record.Key, s.records[record.Key], record)
 		s.records[record.Key] = record
 	}
 	return nil
@@ -94,6 +97,7 @@ func (s *store) Delete(_ context.Context, key port.Key, expect port.Revision) er
 	}
 	s.reindex(key, [port.IndexCount]port.Key{})
 	s.table.Delete(place{at: key, key: key})
+	s.feed.add(key, s.records[key], port.Record{})
 	delete(s.records, key)
 	return nil
 }

@@ -41,6 +41,7 @@ type DB struct {
 	broker *broker.Broker
 	locks  keyLocks
 	disk   diskWatch
+	feed   feed
 
 	stopExpiry context.CancelFunc
 	expiry     sync.WaitGroup
@@ -66,6 +67,7 @@ func open(dir directory, log *slog.Logger) (_ *DB, err error) {
 		}
 	}()
 	db := &DB{dir: dir, locks: keyLocks{held: map[port.Key]chan struct{}{}}, disk: diskWatch{dir: dir, log: log}}
+	db.feed.db = db
 	db.dir.fs = vfs.OnDiskFull(dir.fs, db.disk.awaitSpace)
 	if db.lock, err = dir.acquire(); err != nil {
 		return nil, err
@@ -106,7 +108,7 @@ func (quietLogger) Infof(string, ...any) {}
 
 // Ports returns the adapters. After Close, their calls return an error.
 func (db *DB) Ports() port.Ports {
-	return port.Checked(port.Ports{Store: store{db}, Queues: db.broker, Blobs: blobs{db}})
+	return port.Checked(port.Ports{Store: store{db}, Queues: db.broker, Blobs: blobs{db}, Feed: &db.feed})
 }
 
 // Close wakes blocked receivers, waits for other calls and releases the directory. It may be repeated.
@@ -146,7 +148,9 @@ func (db *DB) commit(durability *pebble.WriteOptions, fill func(batch) error) er
 		return ErrCannotWrite
 	}
 	b := db.pebble.NewBatch()
-	err := fill(batch{b})
+	var reported []uint64
+	defer func() { db.feed.finish(reported) }()
+	err := fill(batch{b, &db.feed, &reported})
 	if err == nil {
 		err = b.Commit(durability)
 	}
@@ -190,7 +194,12 @@ func (db *DB) scan(b bounds, visit func(key, value []byte) error) (err error) {
 }
 
 // batch wraps a Pebble batch, whose methods never fail unless it is indexed. Ours are not.
-type batch struct{ pebble *pebble.Batch }
+type batch struct {
+	pebble *pebble.Batch
+	feed   *feed
+	// reported holds the numbers of the changes that the batch adds to the feed.
+	reported *[]uint64
+}
 
 func (b batch) set(key, value []byte) { _ = b.pebble.Set(key, value, nil) }
 

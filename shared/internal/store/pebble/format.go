@@ -15,11 +15,13 @@ import (
 
 // The first byte of a Pebble key says what follows it.
 const (
-	spaceBlob    = 'b' // the blob's key -> its placement, and its bytes if inline
-	spaceIndex   = 'i' // the index's number, then parts: the entry's key and the record's -> nothing
-	spaceMessage = 'm' // the id -> due time, queue, trace, body
-	spaceRecord  = 'r' // parts: the record's key -> revision, TTL, index keys, value
-	spaceExpiry  = 'x' // the TTL, then parts: the record's key -> nothing
+	spaceBlob      = 'b' // the blob's key -> its placement, and its bytes if inline
+	spaceChange    = 'c' // the sequence number -> the record's key, then its old and new revision and value
+	spaceFeedStart = 'f' // nothing -> the sequence number of the oldest change
+	spaceIndex     = 'i' // the index's number, then parts: the entry's key and the record's -> nothing
+	spaceMessage   = 'm' // the id -> due time, queue, trace, body
+	spaceRecord    = 'r' // parts: the record's key -> revision, TTL, index keys, value
+	spaceExpiry    = 'x' // the TTL, then parts: the record's key -> nothing
 )
 
 // Parts are escaped and terminated so that keys order as their parts do.
@@ -121,6 +123,27 @@ func decodeRecord(key port.Key, value []byte) (port.Record, error) {
 	}
 	record.Value = f.rest
 	return record, f.err
+}
+
+func encodeChange(old, next port.Record) []byte {
+	value := make([]byte, 0, usualKeyBytes+len(old.Value)+len(next.Value))
+	for _, text := range []string{old.Key.Partition, old.Key.Sort, string(old.Revision), string(next.Revision)} {
+		value = appendText(value, text)
+	}
+	return append(append(binary.AppendUvarint(value, uint64(len(old.Value))), old.Value...), next.Value...)
+}
+
+// decodeChange undoes encodeChange. The change refers to value, so the caller must not reuse it.
+func decodeChange(value []byte) (change port.Change, err error) {
+	f := fields{rest: value}
+	change.Old.Key = port.Key{Partition: f.text(), Sort: f.text()}
+	change.Old.Revision, change.New.Revision = port.Revision(f.text()), port.Revision(f.text())
+	size := f.number()
+	if f.err != nil || size > uint64(len(f.rest)) {
+		return port.Change{}, errDamaged
+	}
+	change.New.Key, change.Old.Value, change.New.Value = change.Old.Key, f.rest[:size], f.rest[size:]
+	return change, nil
 }
 
 func encodeMessage(message broker.Stored) []byte {

@@ -60,6 +60,7 @@ func (s store) Transact(_ context.Context, writes []port.Write) error {
 			}
 			b.set(recordKey(current.Key), encodeRecord(write.Record))
 			b.moveEntries(current, write.Record)
+			b.report(current, write.Record)
 		}
 		return nil
 	})
@@ -132,6 +133,7 @@ func (db *DB) record(key port.Key) (port.Record, error) {
 func (b batch) deleteRecord(record port.Record) {
 	b.delete(recordKey(record.Key))
 	b.moveEntries(record, port.Record{})
+	b.report(record, port.Record{})
 }
 
 // moveEntries updates a record's index and expiry entries. It leaves an unchanged entry alone,

@@ -11,7 +11,7 @@ import (
 // every set of adapters has the same limits. The adapters behind it see only
 // legal calls that ask for something, under a context that has not ended.
 func Checked(p Ports) Ports {
-	return Ports{Store: checkedStore{p.Store}, Queues: checkedQueues{p.Queues}, Blobs: checkedBlobs{p.Blobs}}
+	return Ports{Store: checkedStore{p.Store}, Queues: checkedQueues{p.Queues}, Blobs: checkedBlobs{p.Blobs}, Feed: p.Feed}
 }
 
 type checkedStore struct{ next Store }

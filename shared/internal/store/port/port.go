@@ -11,6 +11,8 @@ type Ports struct {
 	Store  Store
 	Queues Queues
 	Blobs  Blobs
+	// Feed is nil on AWS, where DynamoDB Streams takes the changes to a function of their own.
+	Feed Feed
 }
 
 var (

@@ -5,6 +5,7 @@ package fanout
 import (
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/work"
 	"github.com/errand/errand/shared/task"
 )
@@ -25,6 +26,8 @@ type Plan struct {
 	Kept int `json:"kept,omitzero"`
 	// Fresh is the generation of the latest fresh retry. It is part of the members' effect keys.
 	Fresh int `json:"fresh,omitzero"`
+	// StartedAt is when this generation began. Format 1 code leaves it out.
+	StartedAt record.Time `json:"began,omitzero"`
 	// Base is the ordinal of member 0.
 	Base  uint64 `json:"base,omitzero"`
 	Count int    `json:"count"`

@@ -16,12 +16,14 @@ const fanOutCheckEvery = 6 * time.Hour
 
 // StartFanOut makes the task wait for a fan-out, whose items must already be stored.
 func (t *Task) StartFanOut(m record.Moment, plan *fanout.Plan) record.Change {
+	plan.StartedAt = m.Now
 	t.State, t.Extras, t.FanOut = task.Waiting, true, fanout.Start(plan)
 	return t.advanceNow(m)
 }
 
 // startFanOutStep starts the fan-out of a step, while the task goes on.
 func (t *Task) startFanOutStep(m record.Moment, s *steps.Step, plan *fanout.Plan) record.Change {
+	plan.StartedAt = m.Now
 	t.FanOut = fanout.Start(plan)
 	t.FanOut.Step = s.Name
 	return t.advanceNow(m)

@@ -11,6 +11,9 @@ import (
 // enqueue lets workers claim the task from notBefore on.
 func (t *Task) enqueue(m record.Moment, notBefore record.Time) record.Change {
 	t.State, t.NotBefore, t.Declined = task.Queued, 0, nil
+	if t.LastQueued() < m.Now {
+		t.QueuedAt = m.Now
+	}
 	t.Extras = t.Extras || t.Last != nil // The next claim writes a history record.
 	if notBefore > m.Now {
 		t.NotBefore = notBefore

@@ -39,6 +39,8 @@ type Task struct {
 	Spent int `json:"spent,omitzero"`
 	// NotBefore is when a delay ends. No worker can claim the task earlier.
 	NotBefore record.Time `json:"from,omitzero"`
+	// QueuedAt is when the task was last queued, unless that was when it was created or when its last attempt ended.
+	QueuedAt record.Time `json:"queued,omitzero"`
 	// Last is the running or latest attempt. Earlier ones are history records.
 	Last *Attempt `json:"last,omitzero"`
 	// RetriedRun is the run that an operator last replaced.
@@ -50,6 +52,7 @@ type Task struct {
 	Data       *work.Payload `json:"data,omitzero"`
 	Checkpoint *work.Payload `json:"cp,omitzero"`
 	Result     *work.Payload `json:"res,omitzero"`
+	Progress   *Progress     `json:"progress,omitzero"`
 	// Error is why the task ended, if no attempt explains that.
 	Error *work.Failure `json:"err,omitzero"`
 	// Final is set if the handler failed the task for good.

@@ -118,6 +118,13 @@ func (p *workerProcess) Accept(ctx context.Context, queue string, frame task.Dis
 	return claimed, nil
 }
 
+func (p *workerProcess) ReportProgress(ctx context.Context, lease tasks.Lease, progress task.Progress) error {
+	return p.inActor(ctx, "beat", func(a *actor) error {
+		in := &intent{under: p.claims[lease.String()]}
+		return p.call(a, "beat", in, func() error { return a.Tasks.ReportProgress(ctx, lease, progress) })
+	})
+}
+
 func (p *workerProcess) Heartbeat(ctx context.Context, lease tasks.Lease, checkpoint json.RawMessage) error {
 	return p.inActor(ctx, "beat", func(a *actor) error {
 		in := &intent{under: p.claims[lease.String()], checkpoint: checkpoint}

@@ -27,6 +27,8 @@ type HeartbeatBody struct {
 	Lease string `json:"lease"`
 	// Checkpoint is nil to keep the last one. JSON null is a checkpoint like any other.
 	Checkpoint json.RawMessage `json:"checkpoint,omitzero"`
+	// Progress is nil to keep the last one.
+	Progress *task.Progress `json:"progress,omitzero"`
 }
 
 // SettleBody ends an attempt.
@@ -76,6 +78,8 @@ func Heartbeat(body []byte) (HeartbeatBody, error) {
 				beat.Lease = readLease(r)
 			case "checkpoint":
 				beat.Checkpoint = r.Value(name, task.MaxCheckpointBytes)
+			case "progress":
+				beat.Progress = readProgress(r)
 			default:
 				r.Unknown()
 			}

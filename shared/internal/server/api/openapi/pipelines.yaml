@@ -21,10 +21,12 @@ paths:
       operationId: listPipelines
       tags: [pipelines]
       summary: List a scope's pipelines, newest first
+      description: tenant_id and namespace are required, except with pipeline_state_id, which by default searches all that the token may see.
       x-roles: [admin, client, reader]
       parameters:
-        - { name: tenant_id, in: query, required: true, schema: { $ref: "#/components/schemas/Name" } }
-        - { name: namespace, in: query, required: true, schema: { $ref: "#/components/schemas/Name" } }
+        - { name: tenant_id, in: query, schema: { $ref: "#/components/schemas/Name" } }
+        - { name: namespace, in: query, schema: { $ref: "#/components/schemas/Name" } }
+        - { name: pipeline_state_id, in: query, schema: { type: string, minLength: 1 } }
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:
@@ -38,6 +40,7 @@ paths:
                 properties:
                   items: { type: array, items: { $ref: "#/components/schemas/Pipeline" } }
                   next_cursor: { $ref: "#/components/schemas/NextCursor" }
+        "422": { $ref: "#/components/responses/StatsOff" }
         default: { $ref: "#/components/responses/Problem" }
 
   /v1/pipelines/{id}:

@@ -27,7 +27,9 @@ paths:
       operationId: listTasks
       tags: [tasks]
       summary: List tasks, newest first
-      description: tenant_id and namespace are required, except that an admin may leave both out with state=failed.
+      description: |
+        With some other condition, namespace may be left out, and an admin may leave out tenant_id too. Unless it is an admin's
+        search for failed tasks, scopes are then taken 16 at a time, by name, and the newest tasks come first within each 16.
       x-roles: [admin, client, reader]
       parameters:
         - { name: tenant_id, in: query, schema: { $ref: "#/components/schemas/Name" } }
@@ -36,6 +38,16 @@ paths:
         - { name: queue, in: query, schema: { $ref: "#/components/schemas/Name" } }
         - { name: idempotency_key, in: query, schema: { $ref: "#/components/schemas/IdempotencyKey" } }
         - { name: correlation_key, in: query, allowEmptyValue: true, schema: { type: string, maxLength: 512 } }
+        - { name: program, in: query, description: "A program's id, or id@version.", schema: { type: string } }
+        - { name: since, in: query, description: Created at or after., schema: { $ref: "#/components/schemas/Time" } }
+        - { name: until, in: query, description: Created before., schema: { $ref: "#/components/schemas/Time" } }
+        - { name: ended_since, in: query, schema: { $ref: "#/components/schemas/Time" } }
+        - { name: ended_until, in: query, schema: { $ref: "#/components/schemas/Time" } }
+        - { name: parent_id, in: query, schema: { type: string } }
+        - { name: schedule, in: query, schema: { $ref: "#/components/schemas/Name" } }
+        - { name: group, in: query, description: A group of GET /v1/failures., schema: { type: string } }
+        - { name: id_prefix, in: query, description: The start of a task's id., schema: { type: string, minLength: 4, maxLength: 36 } }
+        - { name: failed_members, in: query, description: Succeeded although members failed., schema: { type: boolean } }
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:
@@ -49,6 +61,7 @@ paths:
                 properties:
                   items: { type: array, items: { $ref: "#/components/schemas/Task" } }
                   next_cursor: { $ref: "#/components/schemas/NextCursor" }
+        "422": { $ref: "#/components/responses/StatsOff" }
         default: { $ref: "#/components/responses/Problem" }
 
   /v1/tasks/batch:
@@ -90,6 +103,10 @@ paths:
       parameters:
         - $ref: "#/components/parameters/ID"
         - $ref: "#/components/parameters/Wait"
+        - name: after_progress
+          in: query
+          description: Also stop waiting once progress_sequence is past this.
+          schema: { $ref: "#/components/schemas/Count" }
       responses:
         "200": { description: The task with its payloads., content: *task }
         "404": { $ref: "#/components/responses/NotFound" }
@@ -245,6 +262,9 @@ components:
         fan_out: { $ref: "#/components/schemas/FanOutStatus" }
         waiting_for: { $ref: "#/components/schemas/StepNames", description: Up to 100 of the steps that a suspended task waits for. }
         waiting_since: { $ref: "#/components/schemas/Time" }
+        failure_group: { type: string, description: The group of GET /v1/failures that a failed task is in. }
+        progress: { $ref: "#/components/schemas/Progress", description: The latest that the handler reported in this run. }
+        progress_sequence: { $ref: "#/components/schemas/Count", description: Rises with each change of progress. }
         parent_id: { $ref: "#/components/schemas/ID", description: The task whose step started this child or undo. }
         parent_step: { $ref: "#/components/schemas/Name" }
         step_count: { $ref: "#/components/schemas/Count" }

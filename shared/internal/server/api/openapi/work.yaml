@@ -34,7 +34,7 @@ paths:
       operationId: heartbeat
       tags: [work]
       summary: Keep a lease alive
-      description: Beat every quarter of heartbeat_window_ms. A beat without a checkpoint keeps the last one.
+      description: Beat every quarter of heartbeat_window_ms. A beat without a checkpoint or progress keeps the last.
       x-roles: [admin, worker]
       requestBody:
         required: true
@@ -47,6 +47,7 @@ paths:
               properties:
                 lease: { $ref: "#/components/schemas/Lease" }
                 checkpoint: { $ref: "#/components/schemas/Checkpoint" }
+                progress: { $ref: "#/components/schemas/Progress" }
       responses:
         "200":
           description: The lease holds.
@@ -89,12 +90,15 @@ paths:
     get:
       operationId: listQueues
       tags: [work]
-      summary: List the queues with approximate counts of their messages
+      summary: List the queues with their waiting work, and approximate counts of their messages
       description: A token for one tenant is refused, since queues hold the work of all. A worker sees its own queues.
       x-roles: [admin, client, reader, worker]
+      parameters:
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 1000, default: 1000 } }
+        - $ref: "#/components/parameters/Cursor"
       responses:
         "200":
-          description: Every queue, in one page.
+          description: The queues, by name.
           content:
             application/json:
               schema:
@@ -229,3 +233,5 @@ components:
         delayed: { $ref: "#/components/schemas/Count" }
         in_flight: { $ref: "#/components/schemas/Count", description: Messages received and not yet deleted. }
         dead_letters: { $ref: "#/components/schemas/Count" }
+        waiting_tasks: { $ref: "#/components/schemas/Count", description: Tasks and members that are due. Absent without statistics. }
+        oldest_wait_ms: { $ref: "#/components/schemas/Count", description: How long the oldest of them has waited. }
