@@ -26,6 +26,7 @@ var loopbackURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
 // dev is a running "errand dev" with its default settings.
 type dev struct {
 	client *client.Client
+	url    string
 	stored int
 }
 
@@ -53,9 +54,9 @@ func (b *bench) withDev(ctx context.Context, use func(context.Context, *dev) err
 	if err := process.Start(); err != nil {
 		return 0, err
 	}
-	c, err := connect(stdout)
+	d, err := connect(stdout)
 	if err == nil {
-		err = use(ctx, &dev{client: c})
+		err = use(ctx, d)
 	}
 	if err = errors.Join(err, process.Process.Signal(syscall.SIGTERM), process.Wait()); err != nil {
 		return 0, err
@@ -67,10 +68,11 @@ func (b *bench) withDev(ctx context.Context, use func(context.Context, *dev) err
 	return peak, nil
 }
 
-func connect(stdout io.Reader) (*client.Client, error) {
+func connect(stdout io.Reader) (*dev, error) {
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
 		if url := loopbackURL.FindString(lines.Text()); url != "" {
-			return client.New(client.Options{URL: url, Token: "unused", MaxWaits: 1024}) // never the caller's ERRAND_TOKEN
+			c, err := client.New(client.Options{URL: url, Token: "unused", MaxWaits: 1024}) // never the caller's ERRAND_TOKEN
+			return &dev{client: c, url: url}, err
 		}
 	}
 	return nil, errors.New("errand dev ended without printing its URL")

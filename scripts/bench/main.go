@@ -33,6 +33,7 @@ var sections = []section{
 	{"workflow-cost", (*bench).workflowCost},
 	{"workflows", (*bench).workflows},
 	{"waiting", (*bench).waitingWorkflows},
+	{"languages", (*bench).languages},
 	{"api", (*bench).apiBinary},
 	{"worker", (*bench).workerBinary},
 	{"pipeline", (*bench).pipeline},
