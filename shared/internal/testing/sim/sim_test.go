@@ -20,14 +20,15 @@ import (
 )
 
 const (
-	// usualSeeds is enough for every fault and event to occur.
-	usualSeeds = 2000
+	// usualSeeds is nearly always enough for every fault and event to occur. If it is not, extraSeeds more are run at a time.
+	usualSeeds, extraSeeds, mostSeeds = 2000, 250, 8000
 	// shownLines is the end of its trace that a failing seed prints.
 	shownLines = 60
 )
 
 var (
-	seeds   = flag.Uint64("seeds", usualSeeds, "run the seeds from 1 to this")
+	seeds   = flag.Uint64("seeds", usualSeeds, "run this many seeds")
+	from    = flag.Uint64("from", 1, "the first of those seeds")
 	repeats = flag.Uint64("repeats", 40, "check that the seeds from 1 to this replay")
 	kind    = flag.String("kind", "", "give every seed this kind of record, and no other")
 	replay  = flag.Uint64("seed", 0, "run only this seed, and print its trace (with -v, if it passes)")
@@ -40,18 +41,25 @@ func TestSimulationKeepsEveryPromiseUnderFaults(t *testing.T) {
 		}
 		return
 	}
-	tally, failures := runSeeds(t, *seeds)
+	tally, failures := runSeeds(t, *from, *from+*seeds-1)
+	// Any change to the code changes what each seed does, so a rare event may need some more seeds to occur.
+	wantsAll, ran := *seeds >= usualSeeds && *kind == "", *seeds
+	for ; wantsAll && len(failures) == 0 && slices.Contains(tally, 0) && ran < mostSeeds; ran += extraSeeds {
+		var more sim.Tally
+		more, failures = runSeeds(t, *from+ran, *from+ran+extraSeeds-1)
+		tally.Add(more)
+	}
 	for _, violation := range slices.Sorted(maps.Keys(failures)) {
 		seed := slices.Min(failures[violation])
 		trace, err := traceOf(t, seed)
 		lines := strings.SplitAfter(trace, "\n")
 		t.Errorf("%d of %d seeds fail as %q. The first, seed %d, ends:\n%s\n%v\n"+
 			"Replay it: go test ./shared/internal/testing/sim -run Simulation -args -kind=%s -seed %d",
-			len(failures[violation]), *seeds, violation, seed, strings.Join(lines[max(len(lines)-shownLines, 0):], ""), err, *kind, seed)
+			len(failures[violation]), ran, violation, seed, strings.Join(lines[max(len(lines)-shownLines, 0):], ""), err, *kind, seed)
 	}
 	for name, count := range tally.All() {
 		t.Logf("%9d  %s", count, name)
-		if count == 0 && *seeds >= usualSeeds && len(failures) == 0 && *kind == "" {
+		if count == 0 && wantsAll && len(failures) == 0 {
 			t.Errorf("in no seed did this occur: %s", name)
 		}
 	}
@@ -63,11 +71,12 @@ func run(t *testing.T, seed uint64, trace io.Writer) (tally sim.Tally, err error
 }
 
 // runSeeds returns the failing seeds by the kind of their violation.
-func runSeeds(t *testing.T, last uint64) (sim.Tally, map[string][]uint64) {
+func runSeeds(t *testing.T, first, last uint64) (sim.Tally, map[string][]uint64) {
 	// Little stays live, so the usual setting would collect far too often.
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	total, failures := sim.NewTally(), map[string][]uint64{}
 	var next atomic.Uint64
+	next.Store(first - 1)
 	var mu sync.Mutex
 	var running sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {

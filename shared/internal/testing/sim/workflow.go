@@ -65,7 +65,9 @@ type (
 
 func (a *workflowAudit) workload() {
 	roles := []func(workflowClient){workflowClient.submit, workflowClient.answerWaits, workflowClient.runHeldUndos}
-	for _, role := range []func(workflowClient){workflowClient.signalSome, workflowClient.cancelSome, workflowClient.retrySome} {
+	for _, role := range []func(workflowClient){
+		workflowClient.signalSome, workflowClient.cancelSome, workflowClient.retrySome, workflowClient.cancelAsChildWins,
+	} {
 		if a.chance(0.6) {
 			roles = append(roles, role)
 		}
@@ -181,15 +183,31 @@ func (a workflowClient) expired(f *flow, err error) bool {
 func (a workflowClient) cancelSome() {
 	for range a.between(1, 2) {
 		a.letWritesPass(oneOf(a.random, 6, 15, 40))
-		f := a.awaitFlow(func(f *flow) bool { return !f.ended() })
-		ends := f.ends
-		err := a.performUntilAnswered("cancel "+f.name, &intent{request: flowCancel{f}}, func(ctx context.Context) error {
-			_, err := a.Tasks.Cancel(ctx, tasks.Scope{}, f.id)
-			return err
+		a.cancel(a.awaitFlow(func(f *flow) bool { return !f.ended() }))
+	}
+}
+
+// cancelAsChildWins cancels a task while the success of a child that would win an any is on its way, and then retries it.
+func (a workflowClient) cancelAsChildWins() {
+	f := a.awaitFlow(func(f *flow) bool {
+		return !f.ended() && !f.isChild() && slices.ContainsFunc(f.steps, func(s *flowStep) bool {
+			return s.pending() && s.Call != nil && s.start.task != nil && s.start.task.stored.State == task.Succeeded &&
+				slices.ContainsFunc(f.steps, func(race *flowStep) bool { return race.pending() && slices.Contains(race.Any, s.Name) })
 		})
-		if err != nil || f.ends == ends {
-			a.failf("wrong reply: %s is %s after a cancel that answered %v", f.name, f.stored.State, err)
-		}
+	})
+	if a.cancel(f); f.stored.State == task.Cancelled {
+		a.retry(f, task.Retry{RunID: f.stored.RunID})
+	}
+}
+
+func (a workflowClient) cancel(f *flow) {
+	ends := f.ends
+	err := a.performUntilAnswered("cancel "+f.name, &intent{request: flowCancel{f}}, func(ctx context.Context) error {
+		_, err := a.Tasks.Cancel(ctx, tasks.Scope{}, f.id)
+		return err
+	})
+	if err != nil || f.ends == ends {
+		a.failf("wrong reply: %s is %s after a cancel that answered %v", f.name, f.stored.State, err)
 	}
 }
 

@@ -18,6 +18,9 @@ var _ = plant(map[string]plantedBug{
 		"tasks/rules/steps.go", "task.Waiting, 0\n\treturn t.wake(m)",
 		"task.Waiting, 0\n\tif !t.Suspended() {\nreturn record.Write()\n}\nreturn t.wake(m)", "workflow", "missed wake",
 	},
+	"a retry leaves an any pending whose step has ended": {
+		"tasks/steps/retry.go", "\tnext.decideRaces()\n", "", "workflow", "missed wake",
+	},
 	"an undo does not wait for a cancelled attempt": {
 		"tasks/rules/end.go", "t.Stopping = t.Parent != nil || t.Steps.HasUndos()", "t.Stopping = false", "workflow", "early undo",
 	},
