@@ -38,7 +38,7 @@ type kind struct {
 // kindSpec says which seeds have a kind. A kind costs the other seeds nothing.
 type kindSpec struct {
 	name string
-	// weight is the kind's share of the seeds. Tasks have 40.
+	// weight is the kind's share of the seeds. Tasks have 35.
 	weight int
 	// format is the oldest stored format in which the kind works. Zero stands for any.
 	format int

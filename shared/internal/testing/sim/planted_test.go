@@ -52,8 +52,8 @@ func TestEachPlantedBugIsFound(t *testing.T) {
 				}
 			}
 			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-run", "KeepsEveryPromise", "-vet=off", ".",
-				"-args", "-seeds", "300", "-kind", bug.kind).CombinedOutput()
-			found := regexp.MustCompile(`\d+ of \d+ seeds fail as "` + bug.violation + `"`).Find(output)
+				"-args", "-seeds", "2000", "-kind", bug.kind, "-until", bug.violation).CombinedOutput()
+			found := regexp.MustCompile(`fail as "` + bug.violation + `". The first, seed \d+`).Find(output)
 			if found == nil {
 				t.Fatalf("no seed fails as %q:\n%.2000s", bug.violation, output)
 			}

@@ -22,6 +22,8 @@ import (
 const (
 	// usualSeeds is nearly always enough for every fault and event to occur. If it is not, extraSeeds more are run at a time.
 	usualSeeds, extraSeeds, mostSeeds = 2000, 250, 8000
+	// mostFailures of one kind end the test early, since a seed that strands work is slow.
+	mostFailures = 50
 	// shownLines is the end of its trace that a failing seed prints.
 	shownLines = 60
 )
@@ -31,6 +33,7 @@ var (
 	from    = flag.Uint64("from", 1, "the first of those seeds")
 	repeats = flag.Uint64("repeats", 40, "check that the seeds from 1 to this replay")
 	kind    = flag.String("kind", "", "give every seed this kind of record, and no other")
+	until   = flag.String("until", "", "stop once a seed fails with this kind of violation")
 	replay  = flag.Uint64("seed", 0, "run only this seed, and print its trace (with -v, if it passes)")
 )
 
@@ -43,8 +46,8 @@ func TestSimulationKeepsEveryPromiseUnderFaults(t *testing.T) {
 	}
 	tally, failures := runSeeds(t, *from, *from+*seeds-1)
 	// Any change to the code changes what each seed does, so a rare event may need some more seeds to occur.
-	wantsAll, ran := *seeds >= usualSeeds && *kind == "", *seeds
-	for ; wantsAll && len(failures) == 0 && slices.Contains(tally, 0) && ran < mostSeeds; ran += extraSeeds {
+	wantsAll := *seeds >= usualSeeds && *kind == ""
+	for ran := *seeds; wantsAll && len(failures) == 0 && slices.Contains(tally, 0) && ran < mostSeeds; ran += extraSeeds {
 		var more sim.Tally
 		more, failures = runSeeds(t, *from+ran, *from+ran+extraSeeds-1)
 		tally.Add(more)
@@ -53,9 +56,9 @@ func TestSimulationKeepsEveryPromiseUnderFaults(t *testing.T) {
 		seed := slices.Min(failures[violation])
 		trace, err := traceOf(t, seed)
 		lines := strings.SplitAfter(trace, "\n")
-		t.Errorf("%d of %d seeds fail as %q. The first, seed %d, ends:\n%s\n%v\n"+
+		t.Errorf("%d seeds fail as %q. The first, seed %d, ends:\n%s\n%v\n"+
 			"Replay it: go test ./shared/internal/testing/sim -run Simulation -args -kind=%s -seed %d",
-			len(failures[violation]), ran, violation, seed, strings.Join(lines[max(len(lines)-shownLines, 0):], ""), err, *kind, seed)
+			len(failures[violation]), violation, seed, strings.Join(lines[max(len(lines)-shownLines, 0):], ""), err, *kind, seed)
 	}
 	for name, count := range tally.All() {
 		t.Logf("%9d  %s", count, name)
@@ -87,6 +90,9 @@ func runSeeds(t *testing.T, first, last uint64) (sim.Tally, map[string][]uint64)
 				if total.Add(tally); err != nil {
 					violation, _, _ := strings.Cut(err.Error(), ":")
 					failures[violation] = append(failures[violation], seed)
+					if violation == *until || len(failures[violation]) == mostFailures {
+						next.Store(last)
+					}
 				}
 				mu.Unlock()
 			}

@@ -11,7 +11,7 @@ const taskNamespace = "sim"
 
 var manyLanes = newEvent("a fan-out has more lanes than are opened at once")
 
-var _ = addKind("task", 40, 0, func(w *world) kind {
+var _ = addKind("task", 35, 0, func(w *world) kind {
 	a := newTaskAudit(w)
 	return kind{
 		workload: a.workload, programs: map[string]func(*job) task.Outcome{"job": a.handle, "member": a.handle},
