@@ -16,10 +16,22 @@ const schedulesPath = "/v1/schedules"
 
 // PutSchedule creates a schedule or replaces its definition. The same definition again changes nothing, and a pause stays.
 func (c *Client) PutSchedule(ctx context.Context, id task.ScheduleID, spec task.ScheduleSpec) (s task.Schedule, created bool, err error) {
+	s, r, err := fetch(ctx, c, putSchedule(id, spec), isSchedule)
+	return s, err == nil && r.status == http.StatusCreated, err
+}
+
+// CheckSchedule returns the error that PutSchedule would be refused with, or nil. It stores nothing.
+func (c *Client) CheckSchedule(ctx context.Context, id task.ScheduleID, spec task.ScheduleSpec) error {
+	check := putSchedule(id, spec)
+	check.query.Set("dry_run", "true")
+	_, err := c.send(ctx, check)
+	return err
+}
+
+func putSchedule(id task.ScheduleID, spec task.ScheduleSpec) call {
 	put := post("", spec)
 	put.method = http.MethodPut
-	s, r, err := fetch(ctx, c, put.ofSchedule(id), isSchedule)
-	return s, err == nil && r.status == http.StatusCreated, err
+	return put.ofSchedule(id)
 }
 
 // Schedule returns a schedule with its next times and its latest tasks.

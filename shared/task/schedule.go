@@ -2,7 +2,10 @@ package task
 
 import (
 	"encoding/json"
+	"iter"
 	"time"
+
+	"github.com/errand/errand/shared/internal/wire/field"
 )
 
 // The labels of a task that a schedule started.
@@ -50,12 +53,22 @@ type ScheduleSpec struct {
 	Project string `json:"project,omitzero"`
 }
 
+// Times yields the nominal times that are later than after, in the schedule's zone. It looks only at Cron, TimeZone and
+// EveryMS. The error is a *Problem. A program that may run without a zone database must import time/tzdata.
+func (s ScheduleSpec) Times(after time.Time) (iter.Seq[time.Time], error) {
+	timetable, err := field.Timetable(s.Cron, s.TimeZone, s.EveryMS)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	return timetable.After(after), nil
+}
+
 // ScheduledTask is a submission without its scope. Its fields and their defaults are those of SubmitTask.
 type ScheduledTask struct {
 	Queue          string  `json:"queue"`
 	Program        Program `json:"program"`
 	CorrelationKey *string `json:"correlation_key,omitzero"`
-	// Data may have up to 32 KiB in canonical form.
+	// Data is required. A list of schedules leaves it out.
 	Data             json.RawMessage `json:"data,omitzero"`
 	RetryPolicy      RetryPolicy     `json:"retry_policy,omitzero"`
 	AttemptTimeoutMS int64           `json:"attempt_timeout_ms,omitzero"`

@@ -78,6 +78,10 @@ type Task struct {
 	Progress         *Progress `json:"progress,omitzero"`
 	ProgressSequence int64     `json:"progress_sequence,omitzero"`
 
+	// Schedule names the schedule that started the task, and ScheduledFor is the nominal time of its tick.
+	Schedule     string    `json:"schedule,omitzero"`
+	ScheduledFor time.Time `json:"scheduled_for,omitzero"`
+
 	// ParentID is the task whose step, called ParentStep, started this child or undo. For a member's child it is the member's task.
 	ParentID   string `json:"parent_id,omitzero"`
 	ParentStep string `json:"parent_step,omitzero"`
