@@ -14,6 +14,7 @@ import (
 	"github.com/errand/errand/shared/internal/app"
 	"github.com/errand/errand/shared/internal/app/host"
 	"github.com/errand/errand/shared/internal/executor"
+	"github.com/errand/errand/shared/internal/hooks/delivery"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
 	"github.com/errand/errand/shared/internal/store/port"
@@ -49,6 +50,7 @@ type Service struct {
 	// offset is how far the service's clock is ahead of the real one.
 	offset  atomic.Int64
 	crashes crashes
+	buses   buses
 
 	// mu is held to sweep or to move the clock. No attempt starts meanwhile.
 	mu      sync.Mutex
@@ -78,6 +80,7 @@ func Start(workers ...*worker.Worker) (*Service, error) {
 	// Errors are the service's own faults; a failed attempt is an ordinary part of a test.
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	parts := app.New(durable.Config{Ports: ports, AnyQueue: &durable.Queue{}, Now: s.Now, Log: log, Format: durable.NewestFormat})
+	parts.Deliver = delivery.NewHandler(parts.Backend, parts.Hooks, delivery.Config{Allowed: delivery.Loopback, Bus: s.buses.put})
 	s.backend = parts.Backend
 	// The host gets no SweepEvery: a sweep of its own could be half done when the service is judged idle.
 	config := host.Config{App: parts, Addr: "127.0.0.1:0", Open: true}

@@ -22,6 +22,7 @@ func Register(w *worker.Worker) {
 	worker.Handle(w, countFileProgram.ID, countFileProgram.Version, countFile)
 	worker.Handle(w, "add-up", "1", addUp)
 	registerOrder(w)
+	worker.Handle(w, "win-back", "1", winBack)
 	w.Process(AccountMonitor())
 }
 

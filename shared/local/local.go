@@ -10,11 +10,13 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/errand/errand/shared/internal/app"
 	"github.com/errand/errand/shared/internal/app/host"
 	"github.com/errand/errand/shared/internal/executor"
+	"github.com/errand/errand/shared/internal/hooks/delivery"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/pebble"
 	"github.com/errand/errand/shared/task"
@@ -46,6 +48,8 @@ type Options struct {
 	Auth bool
 	// Workers run in this process, each on its own Options.Queue.
 	Workers []*worker.Worker
+	// HookNetworks are the private networks, besides loopback, that a hook's URL may lead to.
+	HookNetworks []netip.Prefix
 	// Log defaults to slog.Default().
 	Log *slog.Logger
 }
@@ -83,6 +87,9 @@ func Start(options Options) (*Service, error) {
 		Open:       !options.Auth,
 		SweepEvery: min(window/sweepsPerWindow, maxSweepPause),
 	}
+	config.App.Deliver = delivery.NewHandler(config.App.Backend, config.App.Hooks, delivery.Config{
+		Allowed: slices.Concat(delivery.Loopback, options.HookNetworks),
+	})
 	for _, w := range options.Workers {
 		config.Workers = append(config.Workers, (*executor.Worker)(w))
 	}

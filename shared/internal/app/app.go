@@ -4,6 +4,7 @@ package app
 
 import (
 	"github.com/errand/errand/shared/internal/executor"
+	"github.com/errand/errand/shared/internal/hooks"
 	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/tasks"
@@ -14,6 +15,10 @@ type App struct {
 	Backend   *durable.Backend
 	Tasks     *tasks.Service
 	Pipelines *pipelines.Service
+	Hooks     *hooks.Service
+	// Deliver is the handler of hooks' deliveries, from package delivery. Only a process that serves
+	// the built-in queue sets it, so that users' workers do not link that package.
+	Deliver executor.Handler
 }
 
 // New does no I/O.
@@ -22,6 +27,8 @@ func New(config durable.Config) *App {
 	a.Pipelines = pipelines.New(a.Backend)
 	a.Tasks = tasks.New(a.Backend)
 	a.Tasks.OtherFrame = a.Pipelines.Decline
+	a.Hooks = hooks.New(a.Backend, a.Tasks)
+	a.Tasks.Hooks, a.Pipelines.Hooks = a.Hooks, a.Hooks
 	return a
 }
 

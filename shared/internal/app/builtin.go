@@ -1,7 +1,10 @@
 package app
 
 import (
+	"errors"
+
 	"github.com/errand/errand/shared/internal/executor"
+	"github.com/errand/errand/shared/internal/hooks"
 	"github.com/errand/errand/shared/internal/stats/bulk"
 	"github.com/errand/errand/shared/internal/stats/scopes"
 	"github.com/errand/errand/shared/internal/store/durable"
@@ -15,7 +18,7 @@ func (a *App) BuiltInWorker() (*executor.Worker, error) {
 	w := executor.NewWorker(executor.Settings{Queue: durable.BuiltInQueue, Concurrency: builtInConcurrency})
 	w.NeverSlow = true // Failures of one kind of built-in work must not slow the others.
 	operations := bulk.New(a.Backend, a.Tasks, scopes.New(a.Backend, a.Tasks, a.Pipelines))
-	return w, w.Handle(bulk.Program, operations.Handle)
+	return w, errors.Join(w.Handle(bulk.Program, operations.Handle), w.Handle(hooks.DeliveryProgram, a.Deliver))
 }
 
 // BuiltInFeed connects a BuiltInWorker to its queue and the table.

@@ -57,7 +57,9 @@ func TestAnEventArrivesThroughEventBridgeOnMoto(t *testing.T) {
 
 func TestAnEntryThatEventBridgeFailsUnder200IsRetried(t *testing.T) {
 	w, bridge := newWorld(t), newReceiver(t)
-	reply := func(body string) http.HandlerFunc { return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) } }
+	reply := func(body string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }
+	}
 	bridge.answerWith(reply(`{"FailedEntryCount":1,"Entries":[{"ErrorCode":"InternalFailure","ErrorMessage":"try again"}]}`))
 	w.delivery.Bus = eventbus.New(sdk.Config{Region: "us-east-1", BaseEndpoint: &bridge.URL, Credentials: sdk.AnonymousCredentials{}}).Put
 	w.restart()

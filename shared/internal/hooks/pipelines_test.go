@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/shared/internal/pipelines"
+	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/store/port/porttest"
 	"github.com/errand/errand/shared/process"
@@ -79,14 +80,14 @@ func TestAHookIsForTheRowsThatItMatches(t *testing.T) {
 	for match, want := range map[string]int{
 		`{}`: 5,
 		`{"pipeline":"repeater_v1","row":{"kind":"quiet"},"tenant_id":"acme","queue":"default"}`: 2,
-		`{"row":{"kind":"busy","score":10}}`:      3,
-		`{"row":{"ts":"1970-01-01T00:00:01Z"}}`:   5,
-		`{"row":{"ts":100000}}`:                   0,
-		`{"row":{"kind":"quiet","score":1}}`:      0,
-		`{"row":{"kind":7}}`:                      0,
-		`{"row":{"colour":"red"}}`:                0,
-		`{"pipeline":"another"}`:                  0,
-		`{"namespace":"shipping"}`:                0,
+		`{"row":{"kind":"busy","score":10}}`:                                                     3,
+		`{"row":{"ts":"1970-01-01T00:00:01Z"}}`:                                                  5,
+		`{"row":{"ts":100000}}`:                                                                  0,
+		`{"row":{"kind":"quiet","score":1}}`:                                                     0,
+		`{"row":{"kind":7}}`:                                                                     0,
+		`{"row":{"colour":"red"}}`:                                                               0,
+		`{"pipeline":"another"}`:                                                                 0,
+		`{"namespace":"shipping"}`:                                                               0,
 	} {
 		w := newWorld(t)
 		w.put("start", `{"on":["pipeline_row"],"match":%s,%s}`, match, toIdle)
@@ -137,19 +138,23 @@ func TestThousandsOfRowsLeaveTheRecordsSmallAndResumeWhereTheyStopped(t *testing
 	if before := len(w.listed("idle")); before < 500 || before >= 1000 {
 		t.Fatalf("%d tasks were started before the crash", before)
 	}
-	var puts atomic.Int64
+	var repeats atomic.Int64
 	w.instance = w.newInstance(porttest.Intercept(w.ports, func(_ context.Context, call porttest.Call, do func() error) error {
 		for _, write := range call.Writes {
-			if puts.Add(1); strings.HasPrefix(write.Record.Key.Partition, "pipeline") && len(write.Record.Value) > 1024 {
+			if strings.HasPrefix(write.Record.Key.Partition, "pipeline") && len(write.Record.Value) > 1024 {
 				t.Errorf("the record %s has %d bytes", write.Record.Key.Partition, len(write.Record.Value))
 			}
 		}
-		return do()
+		err := do()
+		if durable.IsConflict(err) {
+			repeats.Add(1)
+		}
+		return err
 	}))
 	w.pass(time.Minute)
 	wantEqual(t, "tasks", len(w.listed("idle")), rows)
-	if puts.Load() >= rows {
-		t.Errorf("the sweeper made %d writes, so it began again at the first row", puts.Load())
+	if repeats.Load() >= 500 {
+		t.Errorf("the sweeper started %d tasks again, so it began at the first row", repeats.Load())
 	}
 }
 

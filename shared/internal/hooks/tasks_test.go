@@ -13,7 +13,7 @@ import (
 
 func TestAHookIsForTheEndsThatItMatches(t *testing.T) {
 	for declaration, want := range map[string][]task.EventType{
-		`"on":["succeeded","failed","cancelled"]`: {task.EventTaskCancelled, task.EventTaskFailed, task.EventTaskSucceeded},
+		`"on":["succeeded","failed","cancelled"]`:                                              {task.EventTaskCancelled, task.EventTaskFailed, task.EventTaskSucceeded},
 		`"on":["failed"],"match":{"tenant_id":"acme","namespace":"billing","queue":"default"}`: {task.EventTaskFailed},
 		`"on":["succeeded","failed"],"match":{"programs":["echo","sleep"]}`:                    {task.EventTaskSucceeded},
 		`"on":["failed","pipeline_row"],"match":{"pipeline":"p","row":{"a":1}}`:                {task.EventTaskFailed},
@@ -43,7 +43,7 @@ func TestAFanOutHasOneEventAndItsMembersNone(t *testing.T) {
 	w.put("hook", `{"on":["succeeded"],%s}`, toIdle)
 	fanOut := must(request.FanOut([]byte(
 		`{"tenant_id":"acme","namespace":"billing","queue":"default","program":{"id":"echo","version":"1"},"items":[1,2,3]}`)))
-	_, _, err := w.Tasks.SubmitFanOut(t.Context(), acme, &fanOut, "")
+	_, _, err := w.Tasks.SubmitFanOut(t.Context(), acme, fanOut, "")
 	wantEqual(t, "submitting", err, nil)
 	w.pass(0)
 	started := w.listed("idle")

@@ -68,7 +68,9 @@ func (r *receiver) requests() []received {
 
 func hang(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 
-func unavailable(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }
+func unavailable(w http.ResponseWriter, _ *http.Request) {
+	w.WriteHeader(http.StatusServiceUnavailable)
+}
 
 func endless(status int) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
@@ -262,7 +264,9 @@ func TestAReceiverThatKeepsTimingOutIsLeftAloneForAMinute(t *testing.T) {
 	wantEqual(t, "the third", strings.Contains(all[1].Error.Message, "no complete reply"), true)
 	wantEqual(t, "the fourth", strings.Contains(all[0].Error.Message, "not sent this time"), true)
 	w.pass(time.Minute)
-	tried := func(d task.Task) bool { return d.Attempt == 2 && strings.Contains(d.Error.Message, "no complete reply") }
+	tried := func(d task.Task) bool {
+		return d.Attempt == 2 && strings.Contains(d.Error.Message, "no complete reply")
+	}
 	wantEqual(t, "it is tried again", slices.ContainsFunc(w.deliveries("call"), tried), true)
 }
 

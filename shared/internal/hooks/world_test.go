@@ -140,7 +140,9 @@ func (w *world) submit(program, data string) task.Task {
 	return must(submitted, err)
 }
 
-func (w *world) get(id string) task.Task { return must(w.Tasks.Get(w.t.Context(), tasks.Scope{}, id, 0)) }
+func (w *world) get(id string) task.Task {
+	return must(w.Tasks.Get(w.t.Context(), tasks.Scope{}, id, 0))
+}
 
 // listed returns acme's tasks on a queue, newest first and with their payloads.
 func (w *world) listed(queue string) (all []task.Task) {

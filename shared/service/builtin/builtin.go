@@ -11,6 +11,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/app"
 	"github.com/errand/errand/shared/internal/executor"
+	"github.com/errand/errand/shared/internal/hooks/delivery"
 	"github.com/errand/errand/shared/internal/store/aws"
 )
 
@@ -31,5 +32,11 @@ func newFeed(ctx context.Context) (*executor.Direct, error) {
 	if err != nil {
 		return nil, err
 	}
-	return app.New(config).BuiltInFeed()
+	reachable, err := deliveryConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	a := app.New(config)
+	a.Deliver = delivery.NewHandler(a.Backend, a.Hooks, reachable)
+	return a.BuiltInFeed()
 }

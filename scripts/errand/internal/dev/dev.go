@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/netip"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -43,6 +44,14 @@ echo, fail, sleep, count, square, sum-squares and word-count, all version 1.`,
 	flags.StringVar(&options.DataDir, "data", ".errand", "keep everything in `DIR`")
 	flags.DurationVar(&options.HeartbeatWindow, "heartbeat-window", 30*time.Second, "how long a worker may be silent; 0 turns heartbeats off")
 	flags.BoolVar(&options.Auth, "auth", false, "require tokens, and write an admin's to DIR/admin-token")
+	flags.Func("hook-network", "let hooks reach the private network `CIDR`, besides loopback; repeatable", func(text string) error {
+		network, err := netip.ParsePrefix(text)
+		if err != nil {
+			return errors.New("write a network like 192.168.0.0/16")
+		}
+		options.HookNetworks = append(options.HookNetworks, network)
+		return nil
+	})
 	python.AddFlags(cmd)
 	return cmd
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/errand/errand/scripts/errand/internal/display"
 	"github.com/errand/errand/scripts/errand/internal/estimate"
 	"github.com/errand/errand/scripts/errand/internal/fanout"
+	"github.com/errand/errand/scripts/errand/internal/hook"
 	"github.com/errand/errand/scripts/errand/internal/input"
 	"github.com/errand/errand/scripts/errand/internal/pipeline"
 	"github.com/errand/errand/scripts/errand/internal/submit"
@@ -35,6 +36,7 @@ var families = []func(*cli.App) []*cobra.Command{
 	dev.Commands,
 	estimate.Commands,
 	fanout.Commands,
+	hook.Commands,
 	pipeline.Commands,
 	submit.Commands,
 	tasks.Commands,

@@ -54,7 +54,7 @@ func apiConfig(a *app.App, open bool) api.Config {
 	statistics := stats.New(a.Backend, a.Tasks, a.Pipelines)
 	return api.Config{
 		Tasks: a.Tasks, Pipelines: a.Pipelines, Tokens: access.New(a.Backend), Open: open, Log: a.Backend.Log,
-		Stats: statistics, Operations: bulk.New(a.Backend, a.Tasks, statistics.Scopes),
+		Stats: statistics, Operations: bulk.New(a.Backend, a.Tasks, statistics.Scopes), Hooks: a.Hooks,
 	}
 }
 

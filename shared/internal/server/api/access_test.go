@@ -67,7 +67,7 @@ type preparedRequest struct {
 func (p preparedRequest) send(c caller, route string) response {
 	c.t.Helper()
 	method, path, _ := strings.Cut(route, " ")
-	return c.send(method, strings.NewReplacer("{id}", p.id, "{file}", p.id).Replace(path)+p.query, p.body)
+	return c.send(method, strings.NewReplacer("{id}", p.id, "{file}", p.id, "{name}", p.id).Replace(path)+p.query, p.body)
 }
 
 func TestEveryRouteAndNothingElseHasAnAccessRule(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/shared/internal/hooks"
 	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/internal/server/access"
 	"github.com/errand/errand/shared/internal/stats"
@@ -28,6 +29,7 @@ type Config struct {
 	Tokens     *access.Tokens
 	Stats      *stats.Service
 	Operations *bulk.Service
+	Hooks      *hooks.Service
 	// Open treats every caller as an admin and ignores tokens. It is only for a
 	// loopback listener: requests with a foreign Host or Origin are refused.
 	Open bool

@@ -67,6 +67,7 @@ func TestAHooksSecretIsShownOnceAndNeverLogged(t *testing.T) {
 
 func TestOnlyAnAdminSeesADelivery(t *testing.T) {
 	s := start(t)
+	s.config.Tasks.Hooks = s.config.Hooks
 	onAHook("")(s)
 	s.post(taskPath(s.submit(submission("1")))+"/cancel", "").want(http.StatusOK)
 	deliveries := pages[task.Task](s.caller, hookPath+"/deliveries?state=queued")

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/errand/errand/shared/internal/hooks"
 	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/internal/server/access"
 	"github.com/errand/errand/shared/internal/stats"
@@ -108,6 +109,7 @@ func (s *service) newProcess() Config {
 	config := Config{Tasks: tasks.New(s.backend), Pipelines: pipelines.New(s.backend), Tokens: access.New(s.backend), Log: s.backend.Log}
 	config.Stats = stats.New(s.backend, config.Tasks, config.Pipelines)
 	config.Operations = bulk.New(s.backend, config.Tasks, config.Stats.Scopes)
+	config.Hooks = hooks.New(s.backend, config.Tasks)
 	return config
 }
 

@@ -59,7 +59,9 @@ func (a *hookAudit) workload() {
 		a.idleWorkers[durable.BuiltInQueue] = &waitList{}
 	}
 	for range a.between(1, 2) {
-		a.spawn("worker", func(self *actor) { (&worker{actor: self, queue: durable.BuiltInQueue, onLambda: self.chance(0.5)}).serve() })
+		a.spawn("worker", func(self *actor) {
+			(&worker{actor: self, queue: durable.BuiltInQueue, onLambda: self.chance(0.5)}).serve()
+		})
 	}
 	// The audit of the kind "pipeline" follows every pipeline, so this kind has one only when it is alone.
 	if len(a.kinds) == 1 && a.chance(0.5) {

@@ -50,7 +50,9 @@ func newHookAudit(w *world) *hookAudit {
 	}
 }
 
-func endEventName(runID string, state task.State) string { return fmt.Sprint("the run ", runID, " ", state) }
+func endEventName(runID string, state task.State) string {
+	return fmt.Sprint("the run ", runID, " ", state)
+}
 
 func haltEventName(haltID uint64) string { return fmt.Sprint("the halt ", haltID) }
 

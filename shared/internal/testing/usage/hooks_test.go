@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
@@ -13,12 +14,15 @@ import (
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/wire/request"
+	"github.com/errand/errand/shared/task"
 )
 
 // countHooked counts the life of a small task in a deployment with one kind of hook: "none", "unmatched", "url" or "task".
 // It counts the second such task, since a process reads the declarations once in 30 seconds however many tasks it runs.
 func countHooked(tb testing.TB, kind string) figures {
 	d := deploy(tb)
+	config := d.sweeper.Config
+	config.Ports.Queues = builtInAsOther{config.Ports.Queues}
 	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer receiver.Close()
 	if declaration := map[string]string{
@@ -28,16 +32,16 @@ func countHooked(tb testing.TB, kind string) figures {
 	}[kind]; declaration != "" {
 		spec, err := request.Hook([]byte(declaration))
 		must(tb, err)
-		_, _, err = app.New(d.sweeper.Config).Hooks.Put(tb.Context(), "hook", spec)
+		_, _, err = app.New(config).Hooks.Put(tb.Context(), "hook", spec)
 		must(tb, err)
 	}
 	w := executor.NewWorker(executor.Settings{Queue: "default"})
 	w.HandleAny(succeed)
-	builtIn := app.New(d.sweeper.Config)
+	builtIn := app.New(config)
 	builtIn.Deliver = delivery.NewHandler(builtIn.Backend, builtIn.Hooks, delivery.Config{Allowed: delivery.Loopback})
 	builtInFeed, err := builtIn.BuiltInFeed()
 	must(tb, err)
-	d.feed, err = app.New(d.sweeper.Config).Feed(w)
+	d.feed, err = app.New(config).Feed(w)
 	must(tb, err)
 
 	live := func(data string) {
@@ -46,7 +50,7 @@ func countHooked(tb testing.TB, kind string) figures {
 		case "task":
 			d.work(1)
 		case "url":
-			messages, err := d.lambda.Receive(tb.Context(), durable.BuiltInQueue, 1, port.MaxReceiveWait)
+			messages, err := d.lambda.Receive(tb.Context(), "other", 1, port.MaxReceiveWait)
 			if len(messages) != 1 || builtInFeed.Handle(tb.Context(), messages) != nil {
 				tb.Fatalf("no event was delivered: %v", err)
 			}
@@ -56,6 +60,16 @@ func countHooked(tb testing.TB, kind string) figures {
 	}
 	live(`{"invoice":1041}`)
 	return d.count(func() { live(`{"invoice":1042}`) })
+}
+
+// builtInAsOther sends the built-in queue's messages to the queue "other", since the deployment on moto has no built-in one.
+type builtInAsOther struct{ port.Queues }
+
+func (q builtInAsOther) Send(ctx context.Context, queue string, messages ...port.Message) error {
+	if queue == durable.BuiltInQueue {
+		queue = "other"
+	}
+	return q.Queues.Send(ctx, queue, messages...)
 }
 
 func succeed(context.Context, *executor.Attempt) task.Outcome { return succeeded }

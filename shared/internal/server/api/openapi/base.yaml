@@ -21,6 +21,7 @@ tags:
   - { name: workflows, description: "Steps, signals and undos." }
   - { name: work, description: For workers that use HTTP. }
   - { name: pipelines, description: Process functions with keyed state and event-time timers. }
+  - { name: hooks, description: "Webhooks, EventBridge events and tasks that follow from what happens." }
   - { name: monitoring, description: "Statistics, failure groups, scopes and bulk operations." }
   - { name: tokens, description: Who may do what. }
   - { name: site, description: What needs no token. }
