@@ -17,7 +17,7 @@ func (b *bench) throughput(ctx context.Context) ([]row, error) {
 		return rate, "Errand with its defaults", err
 	}}
 	ours, best, settings, notes, err := b.compete(ctx, tasks, []contender{
-		errand, b.asynqOnRedis(32), b.asynqOnRedis(256), b.riverOnPostgreSQL(5 * time.Millisecond), b.riverOnPostgreSQL(50 * time.Millisecond),
+		errand, b.asynqOnRedis(8), b.asynqOnRedis(32), b.riverOnPostgreSQL(5 * time.Millisecond), b.riverOnPostgreSQL(50 * time.Millisecond),
 	})
 	if err != nil {
 		return nil, err
