@@ -113,11 +113,11 @@ func stopBeforeDeadline(parent context.Context) (context.Context, context.Cancel
 func (d *Direct) Poll(ctx context.Context) {
 	ctx, release := withoutDeadline(ctx)
 	defer release()
-	var running sync.WaitGroup
+	running := newPool(ctx.Done())
 	for range 1 + d.worker.settings.Concurrency/slotsPerReceiver {
 		running.Go(func() {
 			for failures := 0; ctx.Err() == nil; {
-				if err := d.receive(ctx, &running); err == nil {
+				if err := d.receive(ctx, running); err == nil {
 					failures = 0
 				} else if ctx.Err() == nil {
 					d.log.ErrorContext(ctx, "receiving failed", "queue", d.queue, "error", err)
@@ -141,7 +141,7 @@ func withoutDeadline(parent context.Context) (context.Context, context.CancelFun
 }
 
 // receive takes no more messages than there are free slots, so none waits unseen.
-func (d *Direct) receive(ctx context.Context, running *sync.WaitGroup) error {
+func (d *Direct) receive(ctx context.Context, running *pool) error {
 	if err := d.slots.Acquire(ctx, 1); err != nil {
 		return err
 	}
