@@ -42,6 +42,7 @@ type DB struct {
 	locks  keyLocks
 	disk   diskWatch
 	feed   feed
+	recent recent
 
 	stopExpiry context.CancelFunc
 	expiry     sync.WaitGroup
@@ -148,17 +149,21 @@ func (db *DB) commit(durability *pebble.WriteOptions, fill func(batch) error) er
 		return ErrCannotWrite
 	}
 	b := db.pebble.NewBatch()
-	var reported []uint64
-	defer func() { db.feed.finish(reported) }()
-	err := fill(batch{b, &db.feed, &reported})
+	var notes batchNotes
+	err := fill(batch{b, &db.feed, &notes})
 	if err == nil {
 		err = b.Commit(durability)
 	}
+	db.recent.apply(notes.written, err == nil)
+	db.feed.finish(notes.reported)
 	return cmp.Or(err, b.Close())
 }
 
 // get returns a copy of the value, or port.ErrNotFound.
 func (db *DB) get(key []byte) ([]byte, error) {
+	if value := db.recent.get(key); value != nil {
+		return bytes.Clone(value), nil
+	}
 	value, closer, err := db.pebble.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil, port.ErrNotFound
@@ -197,14 +202,36 @@ func (db *DB) scan(b bounds, visit func(key, value []byte) error) (err error) {
 type batch struct {
 	pebble *pebble.Batch
 	feed   *feed
-	// reported holds the numbers of the changes that the batch adds to the feed.
-	reported *[]uint64
+	*batchNotes
 }
 
-func (b batch) set(key, value []byte) { _ = b.pebble.Set(key, value, nil) }
+// batchNotes is what must be told to others once a batch is committed.
+type batchNotes struct {
+	// reported holds the numbers of the changes that the batch adds to the feed.
+	reported []uint64
+	written  []written
+}
 
-func (b batch) delete(key []byte) { _ = b.pebble.Delete(key, nil) }
+// set keeps value, which the caller must not change afterwards.
+func (b batch) set(key, value []byte) {
+	b.note(key, value)
+	_ = b.pebble.Set(key, value, nil)
+}
+
+func (b batch) delete(key []byte) {
+	b.note(key, nil)
+	_ = b.pebble.Delete(key, nil)
+}
 
 // deleteOnce deletes a key that was set exactly once since it was last absent. Pebble then drops
 // the key and its tombstone together, which keeps scans of indexes and queues fast.
-func (b batch) deleteOnce(key []byte) { _ = b.pebble.SingleDelete(key, nil) }
+func (b batch) deleteOnce(key []byte) {
+	b.note(key, nil)
+	_ = b.pebble.SingleDelete(key, nil)
+}
+
+func (b batch) note(key, value []byte) {
+	if remembers(key) {
+		b.written = append(b.written, written{string(key), value})
+	}
+}

@@ -55,7 +55,7 @@ func (b batch) report(old, next port.Record) {
 	f.next++
 	f.unfinished = append(f.unfinished, sequence)
 	f.mu.Unlock()
-	*b.reported = append(*b.reported, sequence)
+	b.reported = append(b.reported, sequence)
 	b.set(changeKey(sequence), encodeChange(old, next))
 }
 

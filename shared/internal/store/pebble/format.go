@@ -103,12 +103,12 @@ func spanBounds(span port.Span, space ...byte) bounds {
 }
 
 func encodeRecord(record port.Record) []byte {
-	value := appendText(make([]byte, 0, usualFieldBytes+len(record.Value)), string(record.Revision))
+	value := appendText(make([]byte, 0, usualFieldBytes), string(record.Revision))
 	value = binary.AppendUvarint(value, unlessZero(record.TTL, time.Time.Unix))
 	for _, place := range record.Indexes {
 		value = appendText(appendText(value, place.Partition), place.Sort)
 	}
-	return append(value, record.Value...)
+	return slices.Concat(value, record.Value)
 }
 
 // decodeRecord undoes encodeRecord. The record refers to value, so the caller must not reuse it.
