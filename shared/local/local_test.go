@@ -88,7 +88,7 @@ func TestAuthClosesTheRoutesAndKeepsItsAdminToken(t *testing.T) {
 	first.Close()
 
 	second, _ := start(t, options)
-	submit(t, must(client.New(client.Options{URL: second.URL(), Token: token})))
+	submit(t, must(client.New(client.Options{URL: second.URL(), Token: token})), 1)
 	if string(must(os.ReadFile(path))) != token {
 		t.Error("the restart replaced the token")
 	}
