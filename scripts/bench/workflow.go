@@ -29,7 +29,7 @@ func (b *bench) workflowCost(ctx context.Context) (rows []row, err error) {
 		{"signal_timeout", "signals to waits that have a timeout, with their resumptions", 11},
 		{"child", "children, with their own runs and their parents' resumptions", 0},
 	} {
-		mean, err := readUsage(counts, "Workflow/"+kind.scenario+"_x10")
+		mean, err := readUsage(counts, "Workflow/"+kind.scenario+"_x30")
 		if err != nil {
 			return nil, err
 		}
@@ -41,8 +41,8 @@ func (b *bench) workflowCost(ctx context.Context) (rows []row, err error) {
 		r := row{
 			measure: "A million " + kind.description, basis: modelled, result: fmt.Sprintf("$%.2f", charges.Total()),
 			notes: []string{
-				charges.String(), "Each, as the mean of ten in one run, up to the task's removal: " + mean.String() + ".",
-				fmt.Sprintf("As a run's only step, which also pays for the task's removal by the sweeper: $%.2f.", cost.Million(only, 0).Total()),
+				charges.String(), "Each, as the mean of 30 in one run, up to the task's removal: " + mean.String() + ".",
+				fmt.Sprintf("As a run's only step: $%.2f.", cost.Million(only, 0).Total()),
 			},
 		}
 		if kind.target > 0 {

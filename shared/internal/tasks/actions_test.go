@@ -212,7 +212,9 @@ func pages[T any](w *world, limit int, list func(tasks.Paging) (request.Page[T],
 
 func (w *world) members(id string, state task.State) []task.Member {
 	w.t.Helper()
-	members, _ := pages(w, 0, func(p tasks.Paging) (request.Page[task.Member], error) { return w.Members(w.ctx, acme, id, tasks.MemberFilter{State: state}, p) })
+	members, _ := pages(w, 0, func(p tasks.Paging) (request.Page[task.Member], error) {
+		return w.Members(w.ctx, acme, id, tasks.MemberFilter{State: state}, p)
+	})
 	return members
 }
 

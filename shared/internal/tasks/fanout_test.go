@@ -99,7 +99,9 @@ func TestResultsFarOver6MBAreReadByPageInOrder(t *testing.T) {
 	everywhere(t, func(w *world) {
 		id := w.fanOut(task.FanOut{Items: numbers(10)})
 		w.work(func(c *tasks.Claimed) task.Outcome { return success(text(task.MaxDataBytes, string(c.Data))) })
-		members, count := pages(w, 0, func(p tasks.Paging) (request.Page[task.Member], error) { return w.Members(w.ctx, acme, id, tasks.MemberFilter{}, p) })
+		members, count := pages(w, 0, func(p tasks.Paging) (request.Page[task.Member], error) {
+			return w.Members(w.ctx, acme, id, tasks.MemberFilter{}, p)
+		})
 		equal(w.t, "pages and members", [2]int{count, len(members)}, [2]int{5, 10})
 		for i, member := range members {
 			equal(w.t, "the result", string(member.Result), text(task.MaxDataBytes, strconv.Itoa(i)))

@@ -86,7 +86,7 @@ func placeTask(t *rules.Task) durable.Placement {
 	if t.Member != nil {
 		return placement
 	}
-	if t.Deadline() == 0 && !t.Extras {
+	if t.Deadline() == 0 && !t.NeedsSweeper() {
 		placement.TTL = t.ExpiresAt.UTC()
 	}
 	entry := func(list string) port.Key { return durable.ListEntry(list, t.CreatedAt.UTC(), t.TaskID) }

@@ -28,6 +28,8 @@ type trash struct {
 	// ExpiresAt is the expiry of the task to remove. If it is zero, or the task
 	// has been retried since, the task stays and so does all that it owns.
 	ExpiresAt record.Time `json:"exp,omitzero"`
+	// NoBlobs saves the listing of the task's folder, which costs more than all the rest of a removal.
+	NoBlobs bool `json:"no_blobs,omitzero"`
 	// Upload is the id of an uploaded page. About is nil if format 1 code took the page.
 	Upload  string         `json:"upload,omitzero"`
 	About   *upload        `json:"about,omitzero"`
@@ -52,7 +54,9 @@ func (t *trash) key() port.Key {
 
 func (t *trash) place() durable.Placement { return durable.Placement{Due: t.Due.UTC()} }
 
-func remainsOf(t *rules.Task) trash { return trash{Owner: t.Owner(), ExpiresAt: t.ExpiresAt} }
+func remainsOf(t *rules.Task) trash {
+	return trash{Owner: t.Owner(), ExpiresAt: t.ExpiresAt, NoBlobs: !t.Extras}
+}
 
 // discard stores a trash record that is due after the given time.
 func (s *Service) discard(ctx context.Context, t trash, after time.Duration) (durable.Stored[trash], error) {
@@ -66,7 +70,7 @@ func (s *Service) coverCreation(ctx context.Context, draft *rules.Task, hasBlobs
 	if hasBlobs {
 		_, err = s.discard(ctx, trash{Owner: draft.Owner()}, stagingLife)
 	}
-	if err == nil && expired != nil && expired.Extras {
+	if err == nil && expired != nil && expired.NeedsSweeper() {
 		_, err = s.discard(ctx, remainsOf(expired), s.backend.Grace)
 	}
 	return err
@@ -120,7 +124,7 @@ func (s *Service) removeOwned(ctx context.Context, t *trash) error {
 		// All that is left under the task's nonce: its history, its steps and the keys of its signals.
 		err = s.drain(ctx, port.Span{Partition: current.Key.Partition, After: t.Nonce + "#", Before: t.Nonce + "$", Limit: removePage}, s.backend.DeleteAll)
 	}
-	if err != nil {
+	if err != nil || t.NoBlobs {
 		return err
 	}
 	return s.backend.Ports.Blobs.DeleteFolder(ctx, t.Folder())

@@ -70,6 +70,11 @@ func (d *Dispatch) Send(m Moment, notBefore Time) Change {
 
 // Resent records that the sweeper has sent the current message, and sets the time for the next resend.
 func (d *Dispatch) Resent(m Moment, notBefore Time) Change {
+	if d.Due < notBefore {
+		// This is the first send after a long wait. It gets the deadline of any first send, which a claim can leave in place.
+		d.Due = max(m.Now, notBefore).Add(m.Grace)
+		return Write()
+	}
 	d.Resends++
 	d.Due = max(m.Now, notBefore).Add(ResendBackoff.Delay(d.Resends))
 	return Write()

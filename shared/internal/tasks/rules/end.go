@@ -80,7 +80,7 @@ func (t *Task) finish(m record.Moment) record.Change {
 	}
 	if t.UndoState() != task.UndoHeld {
 		// The store's TTL removes the task, unless more than its record must go.
-		if t.ExpiresAt = cmp.Or(t.ExpiresAt, m.Now.Add(m.Retention)); t.Extras {
+		if t.ExpiresAt = cmp.Or(t.ExpiresAt, m.Now.Add(m.Retention)); t.NeedsSweeper() {
 			t.Due = t.ExpiresAt
 		}
 	}
@@ -94,6 +94,12 @@ func (t *Task) Stopped(m record.Moment, leaseID string) record.Change {
 	}
 	t.Stopping = false
 	return t.finish(m)
+}
+
+// NeedsSweeper reports whether the sweeper must remove the task when it expires, because more than its record
+// must go or its parent may outlive it. The store's TTL removes any other task for free.
+func (t *Task) NeedsSweeper() bool {
+	return t.Extras || t.IsChild() || t.Steps.MayHavePages() || t.Signals.MayHaveOlderKeys()
 }
 
 // RetentionOver reports whether the task has been kept for long enough, were it not for its parent.

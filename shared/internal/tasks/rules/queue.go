@@ -14,7 +14,7 @@ func (t *Task) enqueue(m record.Moment, notBefore record.Time) record.Change {
 	if t.LastQueued() < m.Now {
 		t.QueuedAt = m.Now
 	}
-	t.Extras = t.Extras || t.Last != nil // The next claim writes a history record.
+	t.Extras = t.Extras || (t.Last != nil && t.Last.Outcome != task.OutcomeSuspended) // The next claim writes a history record.
 	if notBefore > m.Now {
 		t.NotBefore = notBefore
 	}

@@ -100,6 +100,7 @@ func (t *Task) Retry(m record.Moment, r Retry) (record.Change, error) {
 
 // KeepSteps gives the task or member the log that a retry goes on with, which may be nil, and retries the children that it waits for.
 func (t *Task) KeepSteps(log *steps.Log, versions *task.Versions) (change record.Change) {
+	t.Extras = t.Extras || t.Steps.MayHavePages() // The old log's pages stay until the task is removed.
 	if t.Steps = log; log != nil {
 		for _, s := range log.Pending {
 			if s.Kind == task.StepCall {

@@ -57,7 +57,7 @@ func (t *Task) addSteps(m record.Moment, batch Batch) (change record.Change, err
 		t.Steps = &steps.Log{}
 	}
 	log, firstEnded := t.Steps, len(t.Steps.Recent)
-	log.ID, t.Extras = cmp.Or(log.ID, batch.LogID), true
+	log.ID = cmp.Or(log.ID, batch.LogID)
 	t.Spent = 1 // Each step has the whole budget of attempts, of which the running one is the first.
 	for _, next := range batch.Steps {
 		added, problem := t.addStep(m, next, batch.Paged)
@@ -260,7 +260,7 @@ func (t *Task) SignalRefusal() error {
 
 // Signal gives a signal to the oldest step that waits for it, or keeps it for a later one. SignalRefusal must be nil.
 func (t *Task) Signal(m record.Moment, signal steps.Signal, key steps.SignalKey) (record.Change, error) {
-	t.Signals, t.Extras = cmp.Or(t.Signals, &steps.Mailbox{}), true
+	t.Signals = cmp.Or(t.Signals, &steps.Mailbox{})
 	change := t.changeSteps(m, func() {
 		t.Signals.Unused, t.Signals.Keys = append(t.Signals.Unused, signal), append(t.Signals.Keys, key)
 		t.Steps.TakeSignals(m.Now, t.Signals)

@@ -5,8 +5,8 @@ import (
 )
 
 const (
-	// maxRecentBytes is how much the ended steps may take in the task's record. With it, a write of a small workflow costs two units.
-	maxRecentBytes = 1200
+	// maxRecentBytes is how much the ended steps may take in the task's record. Compressed, the record then usually fits one write unit.
+	maxRecentBytes = 2000
 	// maxPageBytes keeps a page well inside the size of a record, even if its text needs escapes.
 	maxPageBytes = 48 << 10
 )
@@ -33,6 +33,9 @@ func (l *Log) NextPage() *Page {
 	}
 	return &Page{First: l.Paged, Steps: l.Recent[:count]}
 }
+
+// MayHavePages reports whether the log has a page, or one may have been stored for a write that did not follow. The log may be nil.
+func (l *Log) MayHavePages() bool { return l != nil && (l.Paged > 0 || l.NextPage() != nil) }
 
 // Drop takes this many of the oldest ended steps out of the record. Their pages must be stored.
 func (l *Log) Drop(count int) { l.Paged, l.Recent = l.Paged+count, l.Recent[count:] }

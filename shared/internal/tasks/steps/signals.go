@@ -47,6 +47,11 @@ func (b *Mailbox) Len() int {
 	return len(b.Unused)
 }
 
+// MayHaveOlderKeys reports whether a key has a record of its own, or may have got one for a write that did not follow. The mailbox may be nil.
+func (b *Mailbox) MayHaveOlderKeys() bool {
+	return b != nil && (b.OlderKeys || len(b.Keys) >= RecentKeys)
+}
+
 // TakeSignals gives unused signals, oldest first, to the oldest waits for their names. The mailbox may be nil.
 func (l *Log) TakeSignals(now record.Time, b *Mailbox) {
 	if b.Len() == 0 || l.FindPending(func(s *Step) bool { return s.Kind == task.StepSignal }) == nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/errand/errand/shared/worker"
 )
 
-// workflowLength is how many steps each of workflowLives has. A figure for one step is the mean over them.
-const workflowLength = 10
+// workflowLength is enough steps for some to move into pages. A figure for one step is the mean over them.
+const workflowLength = 30
 
 // workflowLives each take a workflow with so many steps of one kind to its success, through the worker library.
 var workflowLives = map[string]func(d *deployment, steps int){
@@ -116,6 +116,14 @@ func countWorkflow(tb testing.TB, name string, steps int) figures {
 		used[unit] = (used[unit] - plain) / float64(steps)
 	}
 	return used
+}
+
+func TestAStepASleepAndASignalStayWithinTheirWriteUnitsAndNeedNoSweeperToExpire(t *testing.T) {
+	for name, want := range map[string]struct{ writeUnits, calls float64 }{"step": {1, 1}, "sleep_long": {7, 6}, "signal": {5, 7}} {
+		if used := countWorkflow(t, name, 2); used["write-units"] > want.writeUnits || used["calls"] > want.calls {
+			t.Errorf("each %s used %v, want at most %v write units and %v calls", name, used, want.writeUnits, want.calls)
+		}
+	}
 }
 
 // BenchmarkWorkflow reports counts, which are exact; its times mean nothing.
