@@ -60,7 +60,7 @@ func (s *Service) start(ctx context.Context, start *rules.Start) error {
 // putStart creates the task that an event describes, with its own copy of each payload, since it may
 // outlive the sender. The caller must carry out the effects.
 func (s *Service) putStart(ctx context.Context, start *rules.Start) (committedTask, error) {
-	draft := rules.Task{Spec: start.Spec, RunAt: start.RunAt, Parent: start.Parent, Labels: start.Labels, Extras: start.Parent != nil}
+	draft := rules.Task{Spec: start.Spec, RunAt: start.RunAt, Parent: start.Parent, Labels: start.Labels}
 	draft.Nonce, draft.RunID = s.backend.NewNonce(), s.backend.NewUUID()
 	reverses := cmp.Or(start.Reverses, &rules.Reverses{})
 	data, dataErr := s.load(ctx, work.Owner{}, start.Data)
