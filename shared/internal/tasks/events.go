@@ -84,7 +84,7 @@ func (s *Service) putStart(ctx context.Context, start *rules.Start) (committedTa
 		}
 		return func(t *rules.Task, m record.Moment) record.Change {
 			if start.Reverses != nil {
-				t.Reverses = &copied
+				t.Reverses, t.Extras = &copied, t.Extras || copied.Result.BlobName() != ""
 			}
 			return t.Start(m, payload)
 		}, cmp.Or(unlessMissing(dataErr), unlessMissing(resultErr))
