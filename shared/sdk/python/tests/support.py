@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import http.server
 import json
 import os
 import subprocess
@@ -64,3 +65,27 @@ def plain_request(url, body=None, method=None, token=""):
     headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
     with opener.open(urllib.request.Request(url, body and body.encode(), headers, method=method)) as reply:
         return reply.read().decode()
+
+
+@contextlib.contextmanager
+def scripted(*replies):
+    """Yields the URL of a server that gives these replies, or hangs up for None, and the requests that it gets."""
+    requests, remaining = [], list(replies)
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self):
+            requests.append((self.headers, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+            reply = remaining.pop(0)
+            self.close_connection = reply is None
+            if reply:
+                self.send_response(reply[0])
+                self.send_header("Content-Length", str(len(reply[1])))
+                self.end_headers()
+                self.wfile.write(reply[1].encode())
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", requests
+        server.shutdown()

@@ -1,18 +1,15 @@
 """The client, against the example programs of errand dev and against a server that plays faults."""
 
 import asyncio
-import contextlib
-import http.server
 import json
 import math
 import socket
-import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import errand
-from support import PATIENCE
+from support import PATIENCE, scripted
 
 ECHO = errand.Program("echo", "1")
 SOME_ID = "25affa09-2fe9-8985-95b3-c7e8945da41c"
@@ -88,44 +85,19 @@ def test_the_async_client(url):
     asyncio.run(main())
 
 
-@contextlib.contextmanager
-def scripted(*replies):
-    """Yields a client of a server that gives these replies, or hangs up for None, and the idempotency keys that it gets."""
-    keys, remaining = [], list(replies)
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            keys.append(self.headers["Idempotency-Key"])
-            reply = remaining.pop(0)
-            self.close_connection = reply is None
-            if reply:
-                self.send_response(reply[0])
-                self.send_header("Content-Length", str(len(reply[1])))
-                self.end_headers()
-                self.wfile.write(reply[1].encode())
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        with errand.Client(f"http://127.0.0.1:{server.server_port}") as client:
-            yield client, keys
-        server.shutdown()
-
-
 def test_a_signal_is_repeated_under_one_key():
     throttled = json.dumps({"status": 429, "code": "throttled", "detail": "later"})
-    with scripted((502, "Bad Gateway"), None, (429, throttled), (202, "{}")) as (client, keys):
-        client.signal(SOME_ID, "go")
+    with scripted((502, "Bad Gateway"), None, (429, throttled), (202, "{}")) as (url, requests):
+        errand.Client(url).signal(SOME_ID, "go")
+    keys = [headers["Idempotency-Key"] for headers, _ in requests]
     assert keys[0]
     assert keys == [keys[0]] * 4
 
 
 @pytest.mark.parametrize("reply", [(200, "<html>"), (200, '{"ok":true}'), (200, "[]"), (403, '{"message":"Forbidden"}'), (301, "moved")])
 def test_another_service_at_the_url_is_named(reply):
-    with scripted(reply) as (client, _), pytest.raises(errand.UnexpectedReply, match="not an Errand reply; check the URL"):
-        client.submit(ECHO, 1)
+    with scripted(reply) as (url, _), pytest.raises(errand.UnexpectedReply, match="not an Errand reply; check the URL"):
+        errand.Client(url).submit(ECHO, 1)
 
 
 def test_a_wrong_url_or_token_is_named():

@@ -1,6 +1,7 @@
 """What is particular to Python's handlers, and the features that the shared cases leave out."""
 
 import asyncio
+import contextlib
 import logging
 import threading
 from dataclasses import dataclass
@@ -10,7 +11,9 @@ import pytest
 
 import errand
 import errand.testing
-from support import PATIENCE, plain_request, serving, until
+from support import PATIENCE, dev, plain_request, scripted, serving, until
+
+TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 
 
 @dataclass
@@ -78,6 +81,35 @@ def test_a_client_sees_progress_and_a_cancelled_attempt_is_still_settled(client,
         client.cancel(submitted)
         assert [task.state for task in updates] == ["cancelled"]
         until(lambda: "an outcome (failed) was not recorded: lease_lost" in caplog.text)
+
+
+def test_a_handler_is_stopped_once_the_service_has_been_gone_for_a_window(tmp_path):
+    jobs = []
+    with contextlib.ExitStack() as service:
+        url = service.enter_context(dev(tmp_path, "--heartbeat-window", "1s"))
+        worker = errand.Worker("gone", url=url, stop_timeout=0)
+
+        @worker.handle("hold", "1")
+        async def hold(job):
+            jobs.append(job)
+            await asyncio.Event().wait()
+
+        with serving(worker):
+            errand.Client(url).submit(hold, None, traceparent=TRACEPARENT)
+            job = until(lambda: jobs)[0]
+            service.close()
+            assert "could not be reached" in until(lambda: job.stop_reason)
+    assert job.labels["errand.traceparent"] == TRACEPARENT
+
+
+def test_a_claim_from_an_older_service_is_given_back():
+    claim = '{"lease":"old","dispatch":{"heartbeat_window_ms":0},"attempt_timeout_ms":60000}'
+    with scripted((200, claim), (200, "{}")) as (url, requests):
+        worker = errand.Worker(url=url)
+        worker.handle("any", "1")(lambda job: None)
+        with pytest.raises(errand.ErrandError, match="older than this package"):
+            asyncio.run(worker.run())
+    assert requests[1][1] == {"lease": "old", "outcome": {"kind": "snoozed"}}
 
 
 def test_a_snooze_can_hold_a_limit(client, worker, url):

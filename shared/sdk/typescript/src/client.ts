@@ -30,6 +30,7 @@ export type TaskRef = string | { taskId: string };
 /** The answer to a submission. Pass it wherever the client takes a task. */
 export interface Submitted<Out = Json> {
   taskId: string;
+  /** The task as it was then, without its payloads. */
   task: Task;
   /** False if an equal submission had made the task already. */
   created: boolean;
@@ -104,13 +105,19 @@ export class Client {
     this.schedules = new Schedules(this.#transport, this.#scope);
   }
 
-  /** Submits a task. An equal submission, or one with the same idempotency key, gets the same task. */
-  async submit<In, Out>(program: Program<In, Out>, data: NoInfer<In>, options: SubmitOptions = {}): Promise<Submitted<Out>> {
-    const { task, idempotency_key, ...query } = this.#submission({ ...options, program, data });
-    return this.#submitted(
-      await this.#transport.request("POST", "/v1/tasks", { body: task, query, headers: keyHeader(idempotency_key) }),
-      program,
-    );
+  /**
+   * Submits a task. An equal submission, or one with the same idempotency key, gets the same task.
+   * `traceparent` is a W3C trace context, which handlers get as the label errand.traceparent.
+   */
+  async submit<In, Out>(
+    program: Program<In, Out>,
+    data: NoInfer<In>,
+    options: SubmitOptions & { traceparent?: string } = {},
+  ): Promise<Submitted<Out>> {
+    const { traceparent, ...rest } = options;
+    const { task, idempotency_key, ...query } = this.#submission({ ...rest, program, data });
+    const headers = { ...keyHeader(idempotency_key), prefer: "return=minimal", ...(traceparent && { traceparent }) };
+    return this.#submitted(await this.#transport.request("POST", "/v1/tasks", { body: task, query, headers }), program);
   }
 
   #submission<In>({ program, data, idempotencyKey, runAt, priority, ...options }: Submission<In, unknown>) {

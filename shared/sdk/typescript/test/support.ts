@@ -19,19 +19,23 @@ export const quiet: Logger = { info() {}, warn() {} };
 for (const name of Object.keys(process.env)) if (/^ERRAND_(?!TEST_)/.test(name)) delete process.env[name];
 
 /** Runs errand dev until the file's tests have ended. */
-export async function dev(...flags: string[]): Promise<{ url: string; folder: string }> {
+export async function dev(...flags: string[]) {
   const folder = mkdtempSync(join(tmpdir(), "errand-"));
   const binary = process.env.ERRAND_TEST_BINARY ?? join(CHECKOUT, "bin/errand");
   const running = spawn(binary, ["dev", "--addr", "127.0.0.1:0", "--data", folder, "--json", ...flags], {
     stdio: ["ignore", "pipe", "inherit"],
   });
-  afterAll(async () => {
+  const exited = once(running, "exit");
+  const end = () => {
     running.kill("SIGKILL");
-    await once(running, "exit");
+    return exited;
+  };
+  afterAll(async () => {
+    await end();
     rmSync(folder, { recursive: true });
   });
   const [line] = await once(createInterface(running.stdout), "line");
-  return { url: JSON.parse(line).url, folder };
+  return { url: JSON.parse(line).url, folder, end };
 }
 
 /** Runs a worker until the test has ended, and does not wait for it to stop. */

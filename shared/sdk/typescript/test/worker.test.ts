@@ -1,14 +1,16 @@
 // What is particular to TypeScript's handlers, and the features that the shared cases leave out.
 
 import { once } from "node:events";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client, type Job, program, Snooze, Worker } from "errand";
 import { run } from "errand/testing";
 import { beforeEach, expect, test } from "vitest";
-import { collect, dev, serve, until } from "./support.js";
+import { collect, dev, listen, quiet, serve, until } from "./support.js";
 
 const HOUR = 3_600_000;
-const { url } = await dev("--heartbeat-window", "4s");
+const [{ url }, mortal] = await Promise.all([dev("--heartbeat-window", "4s"), dev("--heartbeat-window", "1s")]);
 const client = new Client({ url });
 const child = program("child", "1");
 
@@ -74,6 +76,32 @@ test("a client sees progress, and a cancelled attempt is still settled", async (
   await client.cancel(submitted);
   expect((await collect(updates)).map(({ state }) => state)).toEqual(["cancelled"]);
   await until(() => log.join().includes("an outcome (failed) was not recorded: lease_lost"));
+});
+
+test("a handler is stopped once the service has been gone for a window", async () => {
+  const traceparent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
+  const jobs: Job[] = [];
+  const abandoned = new Worker({ url: mortal.url, queue: "gone", logger: quiet });
+  const hold = abandoned.handle("hold", "1", (job) => {
+    jobs.push(job);
+    return once(job.signal, "abort");
+  });
+  void serve(abandoned);
+  await new Client({ url: mortal.url }).submit(hold, null, { traceparent });
+  const { signal, labels } = await until(() => jobs[0]);
+  await mortal.end();
+  expect((await until(() => signal.reason)).message).toContain("could not be reached");
+  expect(labels["errand.traceparent"]).toBe(traceparent);
+});
+
+test("a claim from an older service is given back", async () => {
+  const bodies: unknown[] = [];
+  const claim = '{"lease":"old","dispatch":{"heartbeat_window_ms":0},"attempt_timeout_ms":60000}';
+  const older = createServer(async (request, response) => response.end(bodies.push(await json(request)) === 1 ? claim : "{}"));
+  const refusing = new Worker({ url: await listen(older), logger: quiet });
+  refusing.handle("any", "1", () => {});
+  await expect(refusing.run()).rejects.toThrow("older than this package");
+  expect(bodies[1]).toEqual({ lease: "old", outcome: { kind: "snoozed" } });
 });
 
 test("a snooze can hold a limit", async () => {

@@ -12,7 +12,7 @@ from ._attempt import Attempt
 from ._base_job import BaseJob, result_type
 from ._errors import Duration, Interrupt
 from ._models import FanOutCounts, Member
-from ._program import CallOptions, FanOutOptions, Program
+from ._program import CallOptions, FanOutOptions, Out, Program
 
 In = TypeVar("In", covariant=True)
 Data = TypeVar("Data")
@@ -89,11 +89,11 @@ class AsyncJob(BaseJob[In]):
         return AsyncStarted(self, name, Any)
 
     def wait_for(
-        self, name: str, *, signal: str | None = None, timeout: Duration | None = None, returns: type[T] | Any = Any
-    ) -> AsyncStarted[T | Any]:
+        self, name: str, *, signal: str | None = None, timeout: Duration | None = None, returns: type[Out] | None = None
+    ) -> AsyncStarted[Out]:
         """Gives the data of the oldest unused signal called signal, by default name. After timeout it raises TimedOut."""
         self._start_wait_for(name, signal, timeout)
-        return AsyncStarted(self, name, returns)
+        return AsyncStarted(self, name, returns or Any)
 
     def call(self, name: str, program: Program[Data, T], data: Data, **options: Unpack[CallOptions]) -> AsyncStarted[T]:
         """Runs a child task and gives its result. A child that is still at work when this task ends is cancelled."""
@@ -113,7 +113,7 @@ class AsyncJob(BaseJob[In]):
         self._start_fan_out(name, program, items, options)
         return AsyncStarted(self, name, FanOutCounts)
 
-    async def members(self, step: str, *, returns: type[T] | Any = Any) -> AsyncIterator[Member[T | Any]]:
+    async def members(self, step: str, *, returns: type[Out] | None = None) -> AsyncIterator[Member[Out]]:
         """Yields the members of the fan-out with that step name, in order. Read them inside a step, so that replays need not."""
         members = self._members(step, returns)
         while page := await self._in_thread(lambda: list(itertools.islice(members, _MEMBERS_AT_ONCE))):

@@ -10,19 +10,13 @@ from typing import Any, NoReturn
 
 from ._decode import decode
 from ._encode import encode, join_array, join_object
-from ._errors import ErrandError, Interrupt, PayloadError, Problem, StepError, TimedOut, Withdrawn
+from ._errors import LEASE_LOST, STOPPING, ErrandError, Interrupt, PayloadError, Problem, StepError, TimedOut, Withdrawn
 from ._http import is_transient, split
 from ._line import Json, Line
 from ._outcome import Outcome, failure, outcome_of, permanent_failure
 
 MAX_ENTRIES = 100
 """The most steps that one request stores."""
-
-# Why an attempt is told to stop.
-STOPPING = "the worker is stopping"
-LEASE_LOST = "the task was cancelled, or its lease was lost"
-TIMED_OUT = "the attempt ran past its timeout"
-UNREACHABLE = "the service could not be reached for a whole heartbeat window"
 
 _running_step: contextvars.ContextVar[tuple["Attempt", str] | None] = contextvars.ContextVar("errand_step", default=None)
 

@@ -18,11 +18,9 @@ from ._errors import Duration, PayloadError, Problem, TaskFailed, WaitTimeout
 from ._http import Reply, Transport, key_header, split
 from ._line import Json
 from ._models import Member, Step, Submitted, Task
-from ._program import Program, SubmitFanOutOptions, SubmitOptions, format_time, request_fields
+from ._program import In, Out, Program, SubmitFanOutOptions, SubmitOptions, format_time, request_fields
 from ._schedules import Schedules
 
-In = TypeVar("In")
-Out = TypeVar("Out")
 T = TypeVar("T")
 
 TaskRef = str | Task | Submitted[Any]
@@ -105,10 +103,17 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def submit(self, program: Program[In, Out], data: In, **options: Unpack[SubmitOptions]) -> Submitted[Out]:
-        """Submits a task. An equal submission, or one with the same idempotency key, gets the same task."""
+    def submit(
+        self, program: Program[In, Out], data: In, *, traceparent: str | None = None, **options: Unpack[SubmitOptions]
+    ) -> Submitted[Out]:
+        """Submits a task. An equal submission, or one with the same idempotency key, gets the same task.
+
+        traceparent is a W3C trace context, which handlers get as the label errand.traceparent.
+        """
         body, beside = self._submission(program, data, options)
-        headers = key_header(beside.pop("idempotency_key", None))
+        headers = key_header(beside.pop("idempotency_key", None)) | {"Prefer": "return=minimal"}
+        if traceparent:
+            headers["traceparent"] = traceparent
         return self._submitted(self._transport.request("POST", "/v1/tasks", body, query=beside, headers=headers), program)
 
     def _submission(self, program: Program[Any, Any], data: object, options: SubmitOptions) -> tuple[bytes, Json]:
@@ -259,11 +264,11 @@ class Client:
         return (decode(fields, Step, "the service's reply") for fields in self._transport.items(_path_of(task) + "/steps", {"limit": 1000}))
 
     def members(
-        self, task: TaskRef, *, state: str | None = None, step: str | None = None, returns: type[T] | Any = Any
-    ) -> Iterator[Member[T | Any]]:
+        self, task: TaskRef, *, state: str | None = None, step: str | None = None, returns: type[Out] | None = None
+    ) -> Iterator[Member[Out]]:
         """Yields the members of a task's latest fan-out, or of the one with that step name, in order."""
         found = self._transport.items(_path_of(task) + "/members", {"limit": 1000, "state": state, "step": step})
-        return (read_member(fields, returns) for fields in found)
+        return (read_member(fields, returns or Any) for fields in found)
 
     def _task(self, reply: Reply) -> Task:
         with contextlib.suppress(PayloadError):

@@ -11,6 +11,12 @@ if TYPE_CHECKING:
 Duration = timedelta | float
 """A timedelta, or a number of seconds."""
 
+# Why an attempt is told to stop.
+STOPPING = "the worker is stopping"
+LEASE_LOST = "the task was cancelled, or its lease was lost"
+TIMED_OUT = "the attempt ran past its timeout"
+UNREACHABLE = "the service could not be reached for a whole heartbeat window"
+
 
 class ErrandError(Exception):
     """The base of the errors that this package raises."""

@@ -9,7 +9,7 @@ from ._attempt import Attempt
 from ._base_job import BaseJob, result_type
 from ._errors import Duration
 from ._models import FanOutCounts, Member
-from ._program import CallOptions, FanOutOptions, Program
+from ._program import CallOptions, FanOutOptions, Out, Program
 
 In = TypeVar("In", covariant=True)
 Data = TypeVar("Data")
@@ -92,16 +92,16 @@ class Job(BaseJob[In]):
         self._start_sleep(name, duration)
         return Started(self._attempt, name, Any)
 
-    def wait_for(self, name: str, *, signal: str | None = None, timeout: Duration | None = None, returns: type[T] | Any = Any) -> T | Any:
+    def wait_for(self, name: str, *, signal: str | None = None, timeout: Duration | None = None, returns: type[Out] | None = None) -> Out:
         """Returns the data of the oldest unused signal called signal, by default name. After timeout it raises TimedOut."""
         return self.start_wait_for(name, signal=signal, timeout=timeout, returns=returns).result()
 
     def start_wait_for(
-        self, name: str, *, signal: str | None = None, timeout: Duration | None = None, returns: type[T] | Any = Any
-    ) -> Started[T | Any]:
+        self, name: str, *, signal: str | None = None, timeout: Duration | None = None, returns: type[Out] | None = None
+    ) -> Started[Out]:
         """Starts a wait for a signal, and does not wait for it."""
         self._start_wait_for(name, signal, timeout)
-        return Started(self._attempt, name, returns)
+        return Started(self._attempt, name, returns or Any)
 
     def call(self, name: str, program: Program[Data, T], data: Data, **options: Unpack[CallOptions]) -> T:
         """Runs a child task and returns its result. If the child fails, it raises StepError."""
@@ -129,7 +129,7 @@ class Job(BaseJob[In]):
         self._start_fan_out(name, program, items, options)
         return Started(self._attempt, name, FanOutCounts)
 
-    def members(self, step: str, *, returns: type[T] | Any = Any) -> Iterator[Member[T | Any]]:
+    def members(self, step: str, *, returns: type[Out] | None = None) -> Iterator[Member[Out]]:
         """Yields the members of the fan-out with that step name, in order. Read them inside a step, so that replays need not."""
         return self._members(step, returns)
 

@@ -20,7 +20,14 @@ from ._line import Json
 
 log = logging.getLogger("errand")
 
-_LAUNCH = "import sys; sys.path.insert(0, sys.argv[1]); from errand._keeper_process import main; main()"
+# The process finds its modules in our folder, and skips the package's __init__, which would double its start-up time.
+_LAUNCH = """
+import sys, types
+sys.modules["errand"] = package = types.ModuleType("errand")
+package.__path__ = [sys.argv[1]]
+from errand._keeper_process import main
+main()
+"""
 
 
 class Keeper:
@@ -32,10 +39,11 @@ class Keeper:
         self._watched: dict[str, list[object]] = {}
         self._claims: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
         self._closed = False
+        self._fault: Exception | None = None  # why the process could not be started again
         self._launch()
 
     def _launch(self) -> None:
-        command = [sys.executable, "-P", "-S", "-c", _LAUNCH, str(Path(__file__).parent.parent)]
+        command = [sys.executable, "-P", "-S", "-c", _LAUNCH, str(Path(__file__).parent)]
         # In a session of its own it does not get the terminal's Ctrl-C, and so keeps beating through a graceful stop.
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
         self._send([self._transport.url, self._transport.token])
@@ -64,15 +72,21 @@ class Keeper:
             self._claims.put(None)
             if not self._closed:
                 log.warning("the process that sends heartbeats ended with status %s, and is started again", process.returncode)
-                self._launch()
+                try:
+                    self._launch()
+                except (ErrandError, OSError) as error:
+                    self._fault = error
 
     def claim(self, request: Json) -> Json | None:
         """Makes a claim that waits for work, and returns the reply, or None if it failed. One thread at a time may call it.
 
         The other process makes it, so that work which arrives while a handler holds the interpreter gets its beats at once.
         """
-        if self._claims.empty():
-            self._send(["claim", request])
+        with self._lock:
+            if self._fault:
+                raise self._fault
+            if self._claims.empty():
+                self._send(["claim", request])
         return self._claims.get()
 
     def watch(self, claim: Json) -> None:

@@ -11,9 +11,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from ._attempt import LEASE_LOST, TIMED_OUT, UNREACHABLE
 from ._encode import encode
-from ._errors import ErrandError, Problem
+from ._errors import LEASE_LOST, TIMED_OUT, UNREACHABLE, ErrandError, Problem
 from ._http import Transport, is_transient
 from ._line import Json
 

@@ -101,6 +101,7 @@ class Submitted(Generic[Out]):
     """The answer to a submission. Pass it wherever the client takes a task."""
 
     task: Task
+    """The task as it was then, without its payloads."""
     created: bool
     """False if an equal submission had made the task already."""
     program: Program[Any, Out]

@@ -3,13 +3,19 @@
 import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Any, Generic, Literal, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar
 
 from ._encode import milliseconds
 from ._errors import Duration, PayloadError
 
-In = TypeVar("In")
-Out = TypeVar("Out")
+# A type that the caller does not give is Any. Type checkers know typing_extensions though it is not installed.
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar as TypeVarWithDefault
+
+    In = TypeVarWithDefault("In", default=Any)
+    Out = TypeVarWithDefault("Out", default=Any)
+else:
+    In, Out = TypeVar("In"), TypeVar("Out")
 
 Priority = Literal["high", "normal", "low"]
 

@@ -8,9 +8,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ._attempt import STOPPING, Attempt
+from ._attempt import Attempt
 from ._encode import encode, join_object
-from ._errors import ErrandError, Problem
+from ._errors import STOPPING, ErrandError, Problem
 from ._handler import Handler
 from ._http import Transport, backoff, is_transient
 from ._keeper import Keeper
@@ -33,6 +33,7 @@ class Runner:
         self._request: Json = {"queue": queue, "programs": [{"id": id, "version": version} for id, version in handlers]}
         self._next = encode({"programs": self._request["programs"]})
         self._attempts: dict[str, Attempt] = {}
+        self._busy_slots: set[threading.Thread] = set()
         self._stopping = threading.Event()
         self._refusal: BaseException | None = None
         # One idle slot at a time holds a request open, because on AWS each open request occupies a Lambda function.
@@ -63,6 +64,10 @@ class Runner:
         for lease, attempt in self._attempts.copy().items():
             log.error("the handler of task %s did not stop in time, and is left running", attempt.claim["dispatch"]["workflow_id"])
             self._settle(lease, attempt.after_stop(failure("the handler did not stop in time")), _STOP_SETTLE_PATIENCE)
+        # The slot with the open claim may yet get a task, which it must give back.
+        give_up_at = time.monotonic() + _CLAIM_WAIT_MS / 1000 + _STOP_SETTLE_PATIENCE
+        for slot in set(slots) - self._busy_slots:
+            slot.join(max(give_up_at - time.monotonic(), 0))
 
     def _stop_attempt(self, lease: str, reason: str) -> None:
         if attempt := self._attempts.get(lease):
@@ -71,8 +76,10 @@ class Runner:
     def _serve_slot(self) -> None:
         try:
             while claim := self._await_claim():
+                self._busy_slots.add(threading.current_thread())
                 while claim:
                     claim = self._run_attempt(claim)
+                self._busy_slots.remove(threading.current_thread())
         except BaseException as error:
             self._refusal = self._refusal or error
             self.stop()
