@@ -32,7 +32,8 @@ type echoWorker struct {
 // languages compares the Python and TypeScript workers with the Go worker, and with errand worker's process for each attempt.
 // Their rounds alternate, so that other load on the machine slows all alike.
 func (b *bench) languages(ctx context.Context) ([]row, error) {
-	python, err := b.output(ctx, "bash", "-c", "source scripts/tools.sh && need_package_tools && tsc -p shared/sdk/typescript && command -v python")
+	const prepare = "source scripts/tools.sh && need_package_tools && tsc -p shared/sdk/typescript && command -v python"
+	python, err := b.output(ctx, "bash", "-c", prepare)
 	if err != nil {
 		return nil, err
 	}

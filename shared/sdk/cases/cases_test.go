@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -47,13 +48,18 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// serve starts errand dev and a worker, which both last until the test and its subtests have ended.
-func serve(t *testing.T) *client.Client {
-	binary := filepath.Join(t.TempDir(), "errand")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-w", "-o", binary, "../../../scripts/errand").CombinedOutput(); err != nil {
+func build(t *testing.T, source string) (binary string) {
+	binary = filepath.Join(t.TempDir(), "program")
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-w", "-o", binary, source).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	dev := exec.CommandContext(t.Context(), binary, "dev", "--addr", "127.0.0.1:0", "--data", t.TempDir(), "--heartbeat-window", "6s", "--json")
+	return binary
+}
+
+// serve starts errand dev and a worker, which both last until the test and its subtests have ended.
+func serve(t *testing.T) (_ *client.Client, url string) {
+	binary := build(t, "../../../scripts/errand")
+	dev := exec.CommandContext(t.Context(), binary, "dev", "--addr", "127.0.0.1:0", "--data", t.TempDir(), "--heartbeat-window=6s", "--json")
 	stdout, err := dev.StdoutPipe()
 	check(t, err)
 	check(t, dev.Start())
@@ -67,7 +73,7 @@ func serve(t *testing.T) *client.Client {
 	go func() { _ = w.Run(t.Context()) }() // If it fails, so does every case.
 	c, err := client.New(client.Options{URL: started.URL})
 	check(t, err)
-	return c
+	return c, started.URL
 }
 
 func TestTheGoLibraryPassesTheCases(t *testing.T) {
@@ -80,25 +86,44 @@ func TestTheGoLibraryPassesTheCases(t *testing.T) {
 	if check(t, json.Unmarshal(text, &suite)); len(suite.Unchanged) == 0 || len(suite.Scripts) == 0 {
 		t.Fatal("there are no cases")
 	}
-	c := serve(t)
+	c, url := serve(t)
+	t.Run("the manual's first worker", func(t *testing.T) { runManualsWorker(t, c, url) })
 	for _, data := range suite.Unchanged {
-		id := submit(t, c, "echo", json.RawMessage(data), 0)
+		id := submit(t, c, "cases", "echo", json.RawMessage(data), 0)
 		if ended := until(t, c, id, func(got task.Task) bool { return got.State.Ended() }); string(ended.Result) != data {
 			t.Errorf("%s came back as %s, with the error %v", data, ended.Result, ended.Error)
 		}
 	}
 	for _, sc := range suite.Scripts {
 		t.Run(sc.Name, func(t *testing.T) {
-			id := submit(t, c, "script", sc.Script, sc.RetryDelayMS)
+			id := submit(t, c, "cases", "script", sc.Script, sc.RetryDelayMS)
 			sc.act(t, c, id)
 			sc.verify(t, c, until(t, c, id, func(got task.Task) bool { return got.State.Ended() && got.Undo != task.UndoRunning }))
 		})
 	}
 }
 
-func submit(t *testing.T, c *client.Client, program string, data json.RawMessage, retryDelayMS int64) (id string) {
+// runManualsWorker runs the example that the pages for Python and TypeScript also begin with.
+func runManualsWorker(t *testing.T, c *client.Client, url string) {
+	page, err := os.ReadFile("../../../docs/workers.md")
+	check(t, err)
+	block := regexp.MustCompile("(?s)```go\n(package main.*?)```").FindSubmatch(page)
+	if block == nil {
+		t.Fatal("the page has no such example")
+	}
+	source := filepath.Join(t.TempDir(), "main.go")
+	check(t, os.WriteFile(source, block[1], 0o600))
+	example := exec.CommandContext(t.Context(), build(t, source))
+	example.Env = []string{"ERRAND_URL=" + url, "ERRAND_QUEUE=export"}
+	check(t, example.Start())
+	t.Cleanup(func() { _ = example.Wait() })
+	id := submit(t, c, "export", "export", json.RawMessage(`{"pages":3}`), 0)
+	verifyResult(t, until(t, c, id, func(got task.Task) bool { return got.State.Ended() }), 3.0)
+}
+
+func submit(t *testing.T, c *client.Client, queue, program string, data json.RawMessage, retryDelayMS int64) (id string) {
 	submitted, err := c.Submit(t.Context(), task.SubmitTask{
-		TenantID: "acme", Namespace: "cases", Queue: "cases", Program: task.Program{ID: program, Version: "1"}, Data: data,
+		TenantID: "acme", Namespace: "cases", Queue: queue, Program: task.Program{ID: program, Version: "1"}, Data: data,
 		RetryPolicy: task.RetryPolicy{MaxAttempts: 3, RetryDelayMS: retryDelayMS},
 	}, client.SubmitOptions{})
 	check(t, err)

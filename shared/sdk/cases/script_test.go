@@ -23,7 +23,7 @@ type op struct {
 	Value   json.RawMessage `json:"value,omitzero"`
 	Fail    string          `json:"fail,omitzero"`
 	Times   int             `json:"times,omitzero"`
-	MS      time.Duration   `json:"ms,omitzero"`
+	MS      int64           `json:"ms,omitzero"`
 	Signal  string          `json:"signal,omitzero"`
 	Target  string          `json:"target,omitzero"`
 	Ops     []op            `json:"ops,omitzero"`
@@ -178,10 +178,10 @@ func (in *interpreter) start(ctx context.Context, j *job, o op) (_ worker.AnyFut
 	var future *worker.Future[any]
 	switch o.Op {
 	case "sleep":
-		sleep := worker.StartSleep(ctx, j, o.Name, o.MS*time.Millisecond)
+		sleep := worker.StartSleep(ctx, j, o.Name, time.Duration(o.MS)*time.Millisecond)
 		return sleep, func() (any, error) { return nil, worker.All(ctx, sleep) }
 	case "wait_for":
-		timeout := cmp.Or(o.MS*time.Millisecond, worker.Forever)
+		timeout := cmp.Or(time.Duration(o.MS)*time.Millisecond, worker.Forever)
 		future = worker.StartAwait[any](ctx, j, o.Name, timeout, worker.SignalName(cmp.Or(o.Signal, o.Name)))
 	case "call":
 		future = worker.StartCall[any](ctx, j, o.Name, scriptProgram, o.Ops)

@@ -6,7 +6,7 @@ import itertools
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Generic, TypeVar, Unpack
+from typing import Any, Generic, TypeVar, Unpack, overload
 
 from ._attempt import Attempt
 from ._base_job import BaseJob, result_type
@@ -58,7 +58,11 @@ class AsyncJob(BaseJob[In]):
         """Stores up to 64 KiB for later attempts, and returns once that is durable."""
         await self._in_thread(self._save_checkpoint, value)
 
-    def step(self, name: str, function: Callable[[str], Awaitable[T] | T], *, returns: type[T] | None = None) -> AsyncStarted[T]:
+    @overload
+    def step(self, name: str, function: Callable[[str], Awaitable[T]], *, returns: type[T] | None = None) -> AsyncStarted[T]: ...
+    @overload
+    def step(self, name: str, function: Callable[[str], T], *, returns: type[T] | None = None) -> AsyncStarted[T]: ...
+    def step(self, name: str, function: Callable[[str], object], *, returns: type[T] | None = None) -> AsyncStarted[T]:
         """Calls function with the step's effect key, unless an earlier attempt did. See Job.step."""
         started = AsyncStarted[T](self, name, result_type(function, returns))
         if self._attempt.begin_work(name):

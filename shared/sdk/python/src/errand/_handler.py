@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from ._async_job import AsyncJob
 from ._attempt import Attempt
@@ -14,10 +14,7 @@ from ._errors import Duration
 from ._http import backoff
 from ._job import Job
 from ._outcome import Outcome, outcome_of, where_raised
-from ._program import Program
-
-In = TypeVar("In")
-Out = TypeVar("Out")
+from ._program import Gives, Program, Takes
 
 log = logging.getLogger("errand")
 
@@ -25,7 +22,7 @@ Backoff = tuple[Duration, Duration]
 """The first delay between attempts, and the longest."""
 
 
-class Handler(Program[In, Out]):
+class Handler(Program[Takes, Gives]):
     """What Worker.handle makes of a function. It is also the Program to submit or call, with the function's types."""
 
     def __init__(self, id: str, version: str, function: Callable[..., Any], queue: str | None, backoff: Backoff | None) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from ._program import Program
 
-Out = TypeVar("Out")
+Out = TypeVar("Out", covariant=True)
 
 
 @dataclass(frozen=True)

@@ -14,20 +14,22 @@ if TYPE_CHECKING:
 
     In = TypeVarWithDefault("In", default=Any)
     Out = TypeVarWithDefault("Out", default=Any)
+    Takes = TypeVarWithDefault("Takes", contravariant=True, default=Any)
+    Gives = TypeVarWithDefault("Gives", covariant=True, default=Any)
 else:
-    In, Out = TypeVar("In"), TypeVar("Out")
+    In, Out, Takes, Gives = map(TypeVar, ("In", "Out", "Takes", "Gives"))
 
 Priority = Literal["high", "normal", "low"]
 
 
-class Program(Generic[In, Out]):
+class Program(Generic[Takes, Gives]):
     """Names the code that runs a task, in whatever language: `Program[Address, Label]("label", "1", returns=Label)`.
 
     `returns` is the type that results are read as; without it they are plain JSON values.
     `queue` is where its tasks go unless a call names another.
     """
 
-    def __init__(self, id: str, version: str, *, returns: type[Out] | None = None, queue: str | None = None) -> None:
+    def __init__(self, id: str, version: str, *, returns: type[Gives] | None = None, queue: str | None = None) -> None:
         for part in id, version:
             if not isinstance(part, str) or not re.fullmatch(r"[a-z0-9._-]{1,128}", part) or part in (".", ".."):
                 raise ValueError(f"a program's id and version are strings of 1 to 128 of a-z, 0-9, '.', '_' and '-', not {part!r}")
