@@ -15,19 +15,27 @@ const Page = "index.html"
 const Policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-//go:embed assets
-var assets embed.FS
+// files holds the console's own assets, and libraries as their makers released them, each with its licence:
+// dist/preact.mjs of the npm package preact 11.3.0, and dist/uPlot.iife.min.js and dist/uPlot.min.css of uplot 1.6.32.
+//
+//go:embed assets libraries
+var files embed.FS
 
 // contentTypes does not come from package mime, whose answers depend on the host.
 var contentTypes = map[string]string{
 	".html": "text/html; charset=utf-8",
 	".css":  "text/css; charset=utf-8",
 	".js":   "text/javascript; charset=utf-8",
+	".txt":  "text/plain; charset=utf-8",
 	".svg":  "image/svg+xml",
 }
 
 // File returns the console's file of that name.
 func File(name string) (content []byte, contentType string, found bool) {
-	content, err := assets.ReadFile("assets/" + name)
-	return content, contentTypes[path.Ext(name)], err == nil
+	for _, folder := range []string{"assets/", "libraries/"} {
+		if content, err := files.ReadFile(folder + name); err == nil {
+			return content, contentTypes[path.Ext(name)], true
+		}
+	}
+	return nil, "", false
 }

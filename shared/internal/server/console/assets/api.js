@@ -1,13 +1,22 @@
 // Calls to the public API. Paths are relative, so the console also works under a prefix.
 
 import { parse } from "./json.js";
-import { token } from "./session.js";
+import { noteAnswer, token } from "./session.js";
 
-/** A refusal or a fault. The status is 0 if the service did not answer. */
+const READ_TIMEOUT_MS = 10_000;
+// A little more than API Gateway allows a request.
+const WRITE_TIMEOUT_MS = 31_000;
+
+/** A refusal by the service, which has a code, or a fault on the way to it, which has none. */
 export class Problem extends Error {
-  constructor(status, detail) {
+  constructor(detail, status = 0, code = undefined) {
     super(detail);
-    this.status = status;
+    Object.assign(this, { status, code });
+  }
+
+  /** Whether the same request may succeed later. */
+  get passing() {
+    return !this.code || this.status === 429 || this.status >= 500;
   }
 }
 
@@ -17,22 +26,47 @@ export function withQuery(path, query = {}) {
   return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
-export const get = (path, query, keepText) => send(withQuery(path, query), {}, keepText);
+/** Reads a route. keepText is as for parse. */
+export const get = (path, query, keepText) => send(withQuery(path, query), {}, READ_TIMEOUT_MS, keepText);
 
-export const post = (path, body) => send(path, { method: "POST", body: body && JSON.stringify(body) });
+/** Asks for a change. A body that is a string is sent as it is. key is the Idempotency-Key. */
+export function post(path, body, key) {
+  const request = {
+    method: "POST",
+    body: typeof body === "string" ? body : JSON.stringify(body),
+    headers: key && { "Idempotency-Key": key },
+  };
+  return send(path, request, WRITE_TIMEOUT_MS);
+}
 
-async function send(path, options, keepText) {
-  const headers = { "Content-Type": "application/json" };
-  if (token()) headers.Authorization = `Bearer ${token()}`;
+/** Resolves to undefined in place of "not found". */
+export const unlessMissing = (reading) => reading.catch((error) => (error.code === "not_found" ? undefined : Promise.reject(error)));
+
+async function send(path, request, timeoutMS, keepText) {
+  const secret = token();
+  const headers = { "Content-Type": "application/json", ...request.headers, ...(secret && { Authorization: `Bearer ${secret}` }) };
+  const timeout = new AbortController();
+  const timer = setTimeout(() => timeout.abort(), timeoutMS);
   let response, text;
   try {
-    response = await fetch(`v1/${path}`, { ...options, headers });
+    response = await fetch(`v1/${path}`, { ...request, headers, signal: timeout.signal });
     text = await response.text();
   } catch {
-    throw new Problem(0, "The service did not answer.");
+    throw new Problem(timeout.signal.aborted ? `The service did not answer in ${timeoutMS / 1000} s.` : "The service cannot be reached.");
+  } finally {
+    clearTimeout(timer);
   }
-  if (response.ok) return parse(text, keepText);
-  // A gateway's own errors are not problem documents.
-  const ours = response.headers.get("Content-Type") === "application/problem+json";
-  throw new Problem(response.status, ours ? parse(text).detail : `The service answered with status ${response.status}.`);
+
+  const type = response.headers.get("Content-Type");
+  if (response.status === 204) return undefined;
+  if (response.ok && type === "application/json") {
+    noteAnswer(secret);
+    return parse(text, keepText);
+  }
+  if (type !== "application/problem+json") {
+    throw new Problem(`A gateway in front of the service answered with status ${response.status}.`, response.status);
+  }
+  const { detail, code } = parse(text);
+  noteAnswer(secret, code === "unauthenticated" ? detail : undefined);
+  throw new Problem(detail, response.status, code);
 }

@@ -1,51 +1,36 @@
-// The only way in which the console builds a page. Strings become text nodes, never markup.
+// The only way in which the console builds a page. Strings become text, never markup. Preact compares each
+// new description of the page with the last, so a refresh keeps the reader's focus, selection and scroll position.
 
-const present = (value) => value !== undefined && value !== null && value !== false;
-const nodes = (children) => children.flat(Infinity).filter(present);
+import { createElement } from "./preact.js";
 
-/** Makes an element from "tag.class", optional attributes, and children. */
+// Controls and formatting characters, such as U+202E, which reverses the text after it. Tabs, line feeds and
+// the two joiners are left alone, since ordinary text and emoji need them.
+const INVISIBLE = /((?![\t\n\u200c]|\u200d)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}])/gu;
+
+const escaped = (character) => character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** Spells the invisible characters of a text as JSON escapes, for places that take no elements. */
+export const spelled = (text) => text.replace(INVISIBLE, escaped);
+
+function visible(child) {
+  if (Array.isArray(child)) return child.map(visible);
+  if (typeof child !== "string" || child.search(INVISIBLE) < 0) return child;
+  const mark = (character) => createElement("mark", { title: "An invisible character" }, escaped(character));
+  return child.split(INVISIBLE).map((piece, i) => (i % 2 === 0 ? piece : mark(piece)));
+}
+
+/** Describes an element by "tag.class", optional attributes, and children. Null, undefined and false stand for nothing. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag);
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (name === "style") Object.assign(element.style, value);
-    else if (present(value)) element.setAttribute(name, value === true ? "" : value);
-  }
-  if (classes.length > 0) element.classList.add(...classes);
-  element.append(...nodes(children));
-  return element;
+  return createElement(tag, { class: classes.join(" ") || undefined, ...attributes }, ...visible(children));
 }
 
-export function fill(element, ...children) {
-  element.replaceChildren(...nodes(children));
-}
-
-/**
- * Returns a part of a page that is redrawn only when what it shows changes, so
- * that a refresh keeps the reader's selection, scroll position and focus.
- */
-export function slot(draw) {
-  const element = h("div.slot");
-  let shown;
-  function show(...values) {
-    const next = JSON.stringify(values, (_, value) => (typeof value === "bigint" ? String(value) : value));
-    if (next === shown) return;
-    shown = next;
-    const focused = element.contains(document.activeElement) ? document.activeElement.textContent : undefined;
-    fill(element, draw(...values));
-    [...element.querySelectorAll("a, button")].find((control) => control.textContent === focused)?.focus();
-  }
-  return { element, show };
-}
-
-/** Makes a form that hands its fields to submit instead of leaving the page. */
-export function form(selector, submit, ...children) {
-  const element = h(`form${selector}`, ...children);
-  element.addEventListener("submit", (event) => {
+/** Describes a form that hands its fields to submit instead of leaving the page. */
+export function form(selector, { submit, ...attributes }, ...children) {
+  function onSubmit(event) {
     event.preventDefault();
-    submit(Object.fromEntries(new FormData(element)));
-  });
-  return element;
+    submit(Object.fromEntries(new FormData(event.currentTarget)));
+  }
+  return h(`form${selector}`, { ...attributes, onSubmit }, ...children);
 }

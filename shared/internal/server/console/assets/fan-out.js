@@ -1,71 +1,72 @@
 // A fan-out's progress and its members.
 
-import { fill, h, slot } from "./dom.js";
+import { h } from "./dom.js";
 import { count, program, words } from "./format.js";
-import { paged } from "./paged.js";
-import { badge, cardWith, empty, failure, segments, table } from "./parts.js";
-import { inlinePayload } from "./payload.js";
+import { list, orTrouble } from "./list.js";
+import { badge, card, empty, link, message, name, segments } from "./parts.js";
+import { disclosure, excerpt, payload } from "./payload.js";
+import { briefError } from "./task-list.js";
+import { USUAL_MS } from "./visit.js";
 import { waitLabel } from "./wait-reason.js";
 
-const SHARES = [["succeeded", "good"], ["failed", "bad"], ["cancelled", "plain"], ["active", "busy"], ["pending", "idle"]];
-const FILTERS = ["all", "failed", "running", "succeeded"];
-const MEMBERS_SHOWN = 10;
+const SHARES = Object.entries({ succeeded: "good", failed: "bad", cancelled: "plain", active: "busy", pending: "idle" });
+const STATES = ["all", "failed", "running", "queued", "succeeded"].map((state) => [state, state[0].toUpperCase() + state.slice(1)]);
+const MEMBERS_SHOWN = 20;
 
 function progress(status) {
   const ended = status.total - status.pending - status.active;
-  const share = ([name, tone]) => status[name] > 0 && h(`div.${tone}`, { style: { flexGrow: status[name] } });
-  const bar = {
-    role: "progressbar", "aria-label": "Members ended", "aria-valuemin": 0, "aria-valuemax": status.total, "aria-valuenow": ended,
-  };
-  return h("div.body.stack",
-    h("p", h("strong", `${count(ended)} of ${count(status.total)} members ended`),
-      h("span.muted", ` · ${program(status.program)} · mode ${words(status.mode)}`,
-        status.winner !== undefined && ` · decided by index ${status.winner}`)),
+  const share = ([key, tone]) => status[key] > 0 && h(`div.${tone}`, { style: { flexGrow: status[key] } });
+  const bar = { role: "progressbar", "aria-label": "Members ended", "aria-valuemax": status.total, "aria-valuenow": ended };
+  const winner = status.winner !== undefined && ` · decided by member ${status.winner}`;
+  const legend = SHARES.map(([key, tone]) => h(`li.${tone}`, h("i"), `${count(status[key])} ${key}`));
+  return h(
+    "div.body.stack",
+    h(
+      "p",
+      h("strong", `${count(ended)} of ${count(status.total)} members ended`),
+      h("span.muted", ` · ${program(status.program)} · mode ${words(status.mode)}`, winner),
+    ),
     h("div.track.shares", bar, SHARES.map(share)),
-    h("ul.legend", SHARES.map(([name, tone]) => h(`li.${tone}`, `${count(status[name])} ${name}`))));
+    h("ul.legend", legend),
+  );
 }
 
 function outcome(member) {
-  if (member.error && member.result === undefined) return h("pre.message.error", member.error.message);
-  return inlinePayload(member.result) ?? (member.wait_reason && h("span.muted", waitLabel(member.wait_reason)));
+  if (member.error && member.result === undefined) return briefError(member.error);
+  return excerpt(member.result) ?? (member.wait_reason && h("span.muted", waitLabel(member)));
 }
 
-const memberTable = (members) => table([
-  ["Index", (member) => member.index],
-  ["State", (member) => badge(member.state)],
-  ["Attempt", (member) => member.attempt || "–"],
-  ["Data", (member) => inlinePayload(member.data), "half"],
-  ["Result or error", outcome, "half"],
-], members);
+function memberRow(member) {
+  const { index, state, attempt, data, result, error } = member;
+  const summary = h("span.member", h("strong", `#${index}`), h("span", badge(state)), h("span", excerpt(data)), h("span", outcome(member)));
+  const content = () => [
+    h("h3", `Member ${index}`, attempt > 0 && `, attempt ${attempt}`),
+    member.missing_payloads && h("p.error", `Lost or damaged: ${member.missing_payloads.join(", ")}`),
+    error && [h("h3", `Error: ${words(error.code)}`), message(error.message)],
+    data !== undefined && [h("h3", "Data"), payload("Data", data)],
+    result !== undefined && [h("h3", "Result"), payload("Result", result)],
+  ];
+  return h("li", { key: index }, disclosure(summary, content));
+}
 
-/**
- * Returns the fan-out's card and a function that shows a task in it. A list of
- * members can cost many reads, so it is read again only on request, or when the fan-out's state or its failures change.
- */
-export function fanOutCard(taskID) {
-  const element = h("div.slot");
-  const bar = slot(progress);
-  const filters = slot((chosen) => segments("Members to show", FILTERS, chosen, (name) => list((picked = name))));
-  const members = h("div.members");
-  let picked, stage, wanted;
-
-  async function list(name) {
-    wanted = name;
-    filters.show(name);
-    const query = { state: name === "all" ? undefined : name };
-    const content = await paged(`tasks/${taskID}/members`, query, memberTable, empty(`No ${name} members`), MEMBERS_SHOWN).catch(failure);
-    if (wanted === name) fill(members, content);
-  }
-
-  async function show({ run_id, fan_out: status }) {
-    if (!status) return fill(element);
-    if (!element.hasChildNodes()) fill(element, cardWith("Fan-out", filters.element, bar.element, members));
-    bar.show(status);
-    const next = [run_id, status.state, status.total, Math.min(status.failed, MEMBERS_SHOWN)].join();
-    if (next === stage) return;
-    stage = next;
-    await list(picked ?? (status.failed > 0 ? "failed" : "all"));
-  }
-
-  return { element, show };
+/** Shows the task's latest fan-out, or the members of the step that the URL names. */
+export async function fanOutCard(visit, { task_id, run_id, fan_out: status }) {
+  const { step } = visit.query;
+  const state = visit.recall("members") ?? (!step && status.failed > 0 ? "failed" : "all");
+  const members = list(
+    visit,
+    `tasks/${task_id}/members`,
+    { state: state === "all" ? undefined : state, step },
+    {
+      size: MEMBERS_SHOWN,
+      labels: ["Previous", "Next"],
+      version: [run_id, status.state, status.total],
+      everyMS: status.state === "running" ? USUAL_MS : Infinity,
+      draw: (items) => h("ol.members", { "aria-label": "Members" }, items.map(memberRow)),
+      none: empty(`No ${state} members`),
+    },
+  );
+  const controls = segments("Members to show", STATES, state, (chosen) => visit.remember("members", chosen));
+  const ofStep = step && h("p.body", "Members of the step ", name(step), ". ", link(`tasks/${task_id}`, {}, "Show the latest fan-out"));
+  return card({ title: "Fan-out", controls }, ofStep || progress(status), await orTrouble(visit, members));
 }

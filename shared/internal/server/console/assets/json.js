@@ -2,6 +2,8 @@
 // 1 and reorder keys, so payloads are cut out of a reply as text.
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]|[^\s"{}[\],:]+/gs;
+// Finding a container's end needs only these tokens, which is much faster for a large one.
+const STRING_OR_BRACKET = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\]]/gs;
 const PAYLOADS = new Set(["data", "result", "checkpoint"]);
 
 const opens = (token) => token === "{" || token === "[";
@@ -12,49 +14,43 @@ const closes = (token) => token === "}" || token === "]";
  * parentKey) holds; an integer too large for a Number becomes a BigInt.
  */
 export function parse(text, keepText = (key) => PAYLOADS.has(key)) {
-  const tokens = text.matchAll(TOKEN);
-  let token, start, previousEnd;
+  let end = 0;
 
-  function advance() {
-    const taken = token;
-    previousEnd = start + token?.length;
-    const match = tokens.next().value;
-    [token, start] = [match?.[0], match?.index];
-    return taken;
+  function find(pattern) {
+    pattern.lastIndex = end;
+    const match = pattern.exec(text);
+    if (!match) throw new SyntaxError("The reply was cut short.");
+    end = pattern.lastIndex;
+    return match[0];
   }
 
-  function take() {
-    if (token === undefined) throw new SyntaxError("The reply was cut short.");
-    return advance();
+  function source(first) {
+    const start = end - first.length;
+    for (let depth = Number(opens(first)); depth > 0; ) {
+      const token = find(STRING_OR_BRACKET);
+      depth += opens(token) - closes(token);
+    }
+    return text.slice(start, end);
   }
 
-  function source() {
-    const from = start;
-    let depth = 0;
-    do {
-      const taken = take();
-      depth += opens(taken) - closes(taken);
-    } while (depth > 0);
-    return text.slice(from, previousEnd);
-  }
-
-  function value(key, parentKey) {
-    if (keepText(key, parentKey)) return source();
-    const first = take();
+  function value(first, key, parentKey) {
+    if (keepText(key, parentKey)) return source(first);
     if (!opens(first)) return scalar(first);
     const container = first === "[" ? [] : Object.create(null);
-    while (!closes(token)) {
-      const name = first === "[" ? container.length : JSON.parse(take());
-      if (token === ":") take();
-      container[name] = value(name, key);
-      if (token === ",") take();
+    for (let token = find(TOKEN); !closes(token); token = find(TOKEN)) {
+      if (token === ",") continue;
+      if (first === "[") {
+        container.push(value(token, container.length, key));
+      } else {
+        const name = JSON.parse(token);
+        find(TOKEN); // the colon
+        container[name] = value(find(TOKEN), name, key);
+      }
     }
-    take();
     return container;
   }
 
-  advance();
-  return value();
+  return value(find(TOKEN));
 }
 
 function scalar(token) {
@@ -62,24 +58,27 @@ function scalar(token) {
   return /^-?\d+$/.test(token) && !Number.isSafeInteger(value) ? BigInt(token) : value;
 }
 
-/** Yields the [kind, text] pieces of indented JSON. No token is respelled. */
-export function* indent(text) {
-  const tokens = text.match(TOKEN) ?? [];
+/**
+ * Yields the [kind, text] pieces of the characters from..to of a JSON text that has no spaces
+ * between its tokens. No token is respelled. If indented is set, line breaks and spaces are added.
+ */
+export function* pieces(text, from, to, indented) {
+  // A cut never falls between the two halves of a character.
+  const cut = (at) => (text.codePointAt(at - 1) > 0xffff ? at + 1 : at);
   let depth = 0;
-  const newline = () => "\n" + "  ".repeat(depth);
-  for (const [i, token] of tokens.entries()) {
-    if (opens(token)) {
-      depth++;
-      yield ["", closes(tokens[i + 1]) ? token : token + newline()];
-    } else if (closes(token)) {
-      depth--;
-      yield ["", opens(tokens[i - 1]) ? token : newline() + token];
-    } else if (token === "," || token === ":") {
-      yield ["", token + (token === "," ? newline() : " ")];
-    } else if (token.startsWith('"')) {
-      yield [tokens[i + 1] === ":" ? "key" : "string", token];
-    } else {
-      yield ["literal", token];
-    }
+  const newline = () => `\n${"  ".repeat(depth)}`;
+  TOKEN.lastIndex = 0; // matchAll begins where parse left it.
+  for (const { 0: token, index } of text.matchAll(TOKEN)) {
+    const end = index + token.length;
+    depth += opens(token) - closes(token);
+    if (index >= to) return;
+    if (end <= from) continue;
+    const shown = text.slice(Math.max(index, cut(from)), Math.min(end, cut(to)));
+    if (token[0] === '"') yield [text[end] === ":" ? "key" : "string", shown];
+    else if (!"{}[],:".includes(token)) yield ["literal", shown];
+    else if (!indented) yield ["", token];
+    else if (opens(token)) yield ["", closes(text[end]) ? token : token + newline()];
+    else if (closes(token)) yield ["", opens(text[index - 1]) ? token : newline() + token];
+    else yield ["", token + (token === "," ? newline() : " ")];
   }
 }

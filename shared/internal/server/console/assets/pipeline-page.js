@@ -1,27 +1,18 @@
 // One pipeline: how far it has got, why it has stopped, and its output.
 
-import { get } from "./api.js";
-import { h, slot } from "./dom.js";
+import { idLine } from "./action.js";
+import { h } from "./dom.js";
 import { count, eventTime, moment, plural } from "./format.js";
 import { haltActions, haltBanner } from "./halt.js";
 import { parse } from "./json.js";
-import { live } from "./live.js";
 import { outputCard } from "./output.js";
-import { badge, banner, card, facts, figures, heading, href, idLine, scopeName } from "./parts.js";
+import { badge, banner, card, crumbs, facts, figures, heading, link, name } from "./parts.js";
 import { payloadCard } from "./payload.js";
-import { rememberScope, scopeOf } from "./session.js";
+import { scopeName, scopeOf } from "./scope.js";
+
+const REFRESH_MS = 3000;
 
 const keepText = (key) => key === "manifest" || key === "key";
-
-function summary(pipeline, changed) {
-  return [
-    h("p.crumbs", h("a", { href: href("pipelines", scopeOf(pipeline)) }, "Pipelines of ", scopeName(pipeline))),
-    heading(pipeline.pipeline_state_id, badge(pipeline.state), haltActions(pipeline, changed)),
-    idLine("the pipeline's id", pipeline.pipeline_id),
-    pipeline.error && haltBanner(pipeline.error),
-    pipeline.wait_reason && banner("wait", "Waiting for a runner", h("p", pipeline.wait_reason)),
-  ];
-}
 
 function progress(pipeline, limits) {
   const { lag, watermark_us: watermark } = pipeline;
@@ -33,38 +24,29 @@ function progress(pipeline, limits) {
   ]);
 }
 
-function details(pipeline, limits) {
-  return card("Details", facts([
-    ["Function", h("bdi", pipeline.function_id)],
-    ["Queue", h("bdi", pipeline.queue)],
+const details = (pipeline, limits) =>
+  facts([
+    ["Function", name(pipeline.function_id)],
+    ["Queue", name(pipeline.queue)],
     ["Created", moment(pipeline.created_at)],
     ["Last commit", moment(pipeline.processed_at)],
     ["Timers fired to", pipeline.processed_watermark_us !== null && eventTime(pipeline.processed_watermark_us)],
     ["State", `${count(pipeline.state_bytes)} of ${plural(limits.max_state_bytes, "byte")}`],
-    ["Output", plural(pipeline.output_rows, "row")],
     ["Skipped", pipeline.skipped > 0 && plural(pipeline.skipped, "row or timer", "rows or timers")],
     ["Manifest hash", h("span.mono", pipeline.manifest_sha256)],
-  ]));
-}
+  ]);
 
-export async function pipelinePage({ id, signal }) {
-  const top = slot((pipeline) => summary(pipeline, () => changed()));
-  const [numbers, side] = [slot(progress), slot(details)];
-  const manifestCard = slot((text) => payloadCard("Manifest", text));
-  const output = outputCard(id);
-
-  const changed = await live(signal, async () => {
-    const { manifest, ...pipeline } = await get(`pipelines/${id}`, {}, keepText);
-    const { limits, output_schema: columns } = parse(manifest, () => false);
-    await output.show(columns, pipeline.output_rows);
-    if (signal.aborted) return false;
-    rememberScope(pipeline);
-    top.show(pipeline);
-    numbers.show(pipeline, limits);
-    side.show(pipeline, limits);
-    manifestCard.show(manifest);
-    return true;
-  });
-
-  return [top.element, numbers.element, output.element, h("div.columns", manifestCard.element, side.element)];
+export async function pipelinePage(visit) {
+  const pipeline = await visit.read(`pipelines/${visit.id}`, {}, { keepText, everyMS: REFRESH_MS });
+  const { limits, output_schema: schema } = parse(pipeline.manifest, () => false);
+  return [
+    crumbs(link("pipelines", scopeOf(pipeline), "Pipelines of ", scopeName(pipeline))),
+    heading(pipeline.pipeline_state_id, badge(pipeline.state), haltActions(visit, pipeline)),
+    idLine("the pipeline's id", pipeline.pipeline_id),
+    pipeline.error && haltBanner(pipeline.error),
+    pipeline.wait_reason && banner("wait", "Waiting for a runner", h("p", pipeline.wait_reason)),
+    progress(pipeline, limits),
+    await outputCard(visit, pipeline, schema),
+    h("div.columns", payloadCard("Manifest", pipeline.manifest), card({ title: "Details" }, details(pipeline, limits))),
+  ];
 }

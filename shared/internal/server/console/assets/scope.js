@@ -1,57 +1,86 @@
-// Choosing the tenant and namespace that a list needs. The choice lives in the URL, so links can be shared.
+// Scopes: which there are, and choosing one. The choice lives in the URL, so links can be shared.
 
 import { get } from "./api.js";
-import { form, h } from "./dom.js";
-import { empty, field, href, scopeName } from "./parts.js";
-import { grant, knownScopes, sameScope, scopeOf } from "./session.js";
+import { h } from "./dom.js";
+import { count } from "./format.js";
+import { readPage } from "./list.js";
+import { href, name, textField } from "./parts.js";
+import { grant, isAdmin, SCOPES } from "./session.js";
+import { SLOW_MS } from "./visit.js";
 
-/** Returns the scope in the URL, or else the one last used, which it then writes into the URL. */
-export function chosenScope(path, query) {
-  if (query.tenant_id && query.namespace) return scopeOf(query);
-  const [last] = knownScopes();
-  if (!last || query.tenant_id || query.namespace) return undefined;
-  history.replaceState(null, "", href(path, { ...last, ...query }));
-  return last;
+const MAX_SCOPES = 500;
+const SCOPES_OFFERED = 8;
+
+export const scopeOf = ({ tenant_id, namespace }) => ({ tenant_id, namespace });
+
+/** Whether the caller may search the tasks of a filter. Only an admin may leave out the tenant. */
+export const maySearch = (filter) => isAdmin() || Boolean(filter.tenant_id);
+
+/** Whether a task is Errand's own, such as a hook's delivery. Its scope and queue cannot be named in a request. */
+export const isBuiltIn = ({ queue }) => queue === "(built-in)";
+
+export const scopeName = (scope) => [name(scope.tenant_id), h("span.muted", " / "), name(scope.namespace)];
+
+const same = (a, b) => a.tenant_id === b.tenant_id && a.namespace === b.namespace;
+
+const distinct = (scopes) => [...new Map(scopes.map((scope) => [JSON.stringify(scopeOf(scope)), scopeOf(scope)])).values()];
+
+function recentScopes() {
+  const permitted = (scope) => !grant.tenant_id || grant.tenant_id === scope.tenant_id;
+  return JSON.parse(localStorage.getItem(SCOPES) ?? "[]").filter(permitted);
 }
 
-function scopeField(label, name, value) {
-  const known = new Set(knownScopes().map((scope) => scope[name]));
-  const input = h("input", {
-    name, value: value ?? grant[name], required: true, readonly: Boolean(grant[name]) && (value ?? grant[name]) === grant[name],
-    list: `known-${name}`, autocomplete: "off", spellcheck: "false",
-  });
-  return [field(label, input), h("datalist", { id: `known-${name}` }, [...known].map((option) => h("option", { value: option })))];
+export function rememberScope(scope) {
+  const recent = recentScopes();
+  if (recent.length > 0 && same(recent[0], scope)) return;
+  localStorage.setItem(SCOPES, JSON.stringify(distinct([scope, ...recent]).slice(0, SCOPES_OFFERED)));
 }
 
-/** A form for the scope and further fields, which goes to path with those that are filled in. */
-export function scopeForm(path, query, ...fields) {
-  function submit(values) {
-    const target = href(path, Object.fromEntries(Object.entries(values).filter(([, value]) => value !== "")));
-    // Submitting the same values again reloads the list.
-    if (target === location.hash) dispatchEvent(new HashChangeEvent("hashchange"));
-    else location.hash = target;
+async function fetchScopes() {
+  let found;
+  try {
+    found = (await readPage("scopes", {}, { size: MAX_SCOPES })).items.sort((a, b) => Date.parse(b.active_at) - Date.parse(a.active_at));
+  } catch (error) {
+    if (error.passing) throw error;
+    // A deployment that keeps no statistics does not know its scopes, but an admin can list the failed tasks of all.
+    found = isAdmin() ? (await get("tasks", { state: "failed", limit: 25 })).items.filter((task) => !isBuiltIn(task)) : [];
   }
-  return form(".filters", submit,
-    scopeField("Tenant", "tenant_id", query.tenant_id), scopeField("Namespace", "namespace", query.namespace),
-    fields, h("button.primary", "Show"));
+  return distinct([...recentScopes(), ...found]);
 }
 
-export function scopeLinks(label, path, scopes, query) {
-  const link = (scope) => h("a.chip", { href: href(path, { ...scope, ...query }) }, scopeName(scope));
-  return scopes.length > 0 && h("nav.chips", { "aria-label": label }, h("span.muted", label), scopes.map(link));
+/** Returns the scopes to offer: those that this browser last looked at, and then the others, latest active first. */
+export async function knownScopes(visit) {
+  if (grant.namespace) return [scopeOf(grant)];
+  // While there is none, the user is probably submitting their first task, and waits for it to show.
+  const everyMS = (scopes) => (scopes.length > 0 ? SLOW_MS * Math.ceil(scopes.length / 50) : SLOW_MS / 5);
+  return visit.load("scopes", fetchScopes, { everyMS }).catch(recentScopes);
 }
 
-export const otherScopes = (path, current, query) =>
-  scopeLinks("Recent", path, knownScopes().filter((scope) => !current || !sameScope(scope, current)), query);
+/** Puts the first of the scopes into the visit's URL, as far as that names none. It reports whether the URL now has a whole scope. */
+export function settleOnScope(visit, scopes) {
+  const scope = scopes.find(({ tenant_id }) => tenant_id === (visit.query.tenant_id ?? tenant_id));
+  if (scope && !(visit.query.tenant_id && visit.query.namespace)) {
+    visit.query = { ...scope, ...visit.query };
+    history.replaceState(history.state, "", href(visit.section, visit.query));
+  }
+  return Boolean(visit.query.tenant_id && visit.query.namespace);
+}
 
-/** Explains scopes to someone who has not chosen one. An admin is offered those with failed tasks. */
-export async function askForScope(path, things) {
-  const failed = grant.role === "admin" ? (await get("tasks", { state: "failed", limit: 25 })).items : [];
-  const scopes = failed.map(scopeOf).filter((scope, i, all) => all.findIndex((other) => sameScope(other, scope)) === i);
-  const prompt = empty("Choose a tenant and a namespace",
-    [`${things} are listed by the `, h("code", "tenant_id"), " and ", h("code", "namespace"), " that they were sent with. ",
-      "This browser remembers your choice."],
-    "If you have an id, paste it into the box at the top.");
-  prompt.append(scopeLinks("With failed tasks", path, scopes) || "");
-  return prompt;
+/** Returns the fields for a tenant and a namespace, which suggest those of the scopes. */
+export function scopeFields(query, scopes) {
+  function scopeField(label, part) {
+    const input = { defaultValue: query[part] ?? grant[part], readonly: Boolean(grant[part]), placeholder: "any", list: `known-${part}` };
+    const options = [...new Set(scopes.map((scope) => scope[part]))].map((value) => h("option", { value }));
+    return [textField(label, part, input), h("datalist", { id: `known-${part}` }, options)];
+  }
+  return [scopeField("Tenant", "tenant_id"), scopeField("Namespace", "namespace")];
+}
+
+/** Links to a page in each of the first scopes. */
+export function scopeLinks(path, scopes, query = {}) {
+  if (scopes.length === 0 || grant.namespace) return null;
+  const chip = (scope) =>
+    h("a.chip", { href: href(path, { ...query, ...scope }), "aria-current": same(scope, query) || undefined }, scopeName(scope));
+  const more = scopes.length > SCOPES_OFFERED && h("span.muted", `and ${count(scopes.length - SCOPES_OFFERED)} more`);
+  return h("nav.chips", { "aria-label": "Scopes" }, h("span.muted", "Scopes"), scopes.slice(0, SCOPES_OFFERED).map(chip), more);
 }

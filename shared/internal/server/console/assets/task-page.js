@@ -1,96 +1,130 @@
-// The page of one task: its state and the reason for it, its attempts and its payloads.
+// The page of one task: its state and the reason for it, its timeline and its payloads.
 
-import { get } from "./api.js";
-import { fill, h, slot } from "./dom.js";
+import { idLine } from "./action.js";
+import { describeOperation } from "./bulk.js";
+import { h } from "./dom.js";
 import { fanOutCard } from "./fan-out.js";
-import { duration, moment, plural, program } from "./format.js";
-import { live } from "./live.js";
-import { paged } from "./paged.js";
-import { badge, banner, card, empty, facts, heading, href, idLine, scopeName } from "./parts.js";
+import { count, duration, moment, plural, program, utc } from "./format.js";
+import { orTrouble, page } from "./list.js";
+import { badge, banner, card, crumbs, facts, heading, idLink, link, message, name, tone } from "./parts.js";
+import { pauseBanners, readPauses } from "./pause.js";
 import { payloadCard } from "./payload.js";
-import { rememberScope, scopeOf } from "./session.js";
-import { hasEnded, taskActions } from "./task-actions.js";
-import { timeline } from "./timeline.js";
+import { isBuiltIn, scopeName, scopeOf } from "./scope.js";
+import { taskActions } from "./task-actions.js";
+import { hasEnded, progressOf } from "./task-list.js";
+import { timelineCard } from "./timeline.js";
+import { SLOW_MS } from "./visit.js";
 import { waitExplanation, waitLabel } from "./wait-reason.js";
+
+const UNFINISHED_MS = 3000;
+const STEPS_SHOWN = 100;
+const ATTEMPTS_SHOWN = 20;
 
 const FAILURES = {
   failed: "The handler reported an error",
   lost: "The worker went silent",
   timed_out: "The attempt timed out",
-  unknown_program: "No worker has this program",
+  unknown_program: "No worker took this program",
   fan_out_failed: "The fan-out failed",
   payload_missing: "A stored payload is missing",
 };
 
+const UNDOS = {
+  held: ["Its undos are held", "Nothing has been taken back. Retry the task to go on, or run its undos."],
+  running: ["Its undos are running", "They run one at a time, newest first."],
+  succeeded: ["Its undos have run", "All of them succeeded."],
+  failed: ["An undo failed", "The others have run. Open the one that failed to retry it."],
+};
+
+const isOver = (task) => hasEnded(task) && task.undo !== "running";
+
+const related = (task, filter, text) => (isBuiltIn(task) ? text : link("tasks", { ...scopeOf(task), ...filter }, text));
+
+const childrenLink = (task, text) => related(task, { parent_id: task.task_id }, text);
+
 function stateBanner(task) {
-  if (task.wait_reason) return banner("wait", waitLabel(task.wait_reason), h("p", waitExplanation(task)));
-  if (!task.error || (task.state !== "failed" && task.state !== "succeeded")) return null;
-  return banner("bad", FAILURES[task.error.code] ?? task.error.code, h("pre.message", task.error.message));
+  const { state, error, fan_out: members } = task;
+  if (task.wait_reason) return banner("wait", waitLabel(task), h("p", waitExplanation(task)));
+  if (error && (state === "failed" || state === "succeeded")) {
+    const similar = task.failure_group && h("p", related(task, { state: "failed", group: task.failure_group }, "Tasks that failed alike"));
+    return banner("bad", FAILURES[error.code] ?? error.code, message(error.message), !isBuiltIn(task) && similar);
+  }
+  return state === "succeeded" && members?.failed > 0 && banner("wait", `It succeeded, but ${plural(members.failed, "member")} failed`);
 }
 
-function summary(task, changed) {
-  return [
-    h("p.crumbs", h("a", { href: href("tasks", scopeOf(task)) }, "Tasks of ", scopeName(task))),
-    heading(program(task.program), badge(task.state), taskActions(task, changed)),
-    idLine("the task's id", task.task_id),
-    stateBanner(task),
-  ];
+function undoBanner(task) {
+  const [title, text] = UNDOS[task.undo] ?? [];
+  return title && banner(tone(task.undo), title, h("p", text, " ", task.undo !== "held" && childrenLink(task, "See the undos")));
 }
 
 function details(task) {
-  const related = (filter, text) => h("a", { href: href("tasks", { ...scopeOf(task), ...filter }) }, h("bdi", text));
-  const { queue, correlation_key, retry_policy: { max_attempts, retry_delay_ms } } = task;
-  return card("Details", facts([
-    ["Queue", related({ queue }, queue)],
-    ["Correlation key", correlation_key !== undefined && related({ correlation_key }, correlation_key || "(empty)")],
-    ["Created", moment(task.created_at)],
-    ["Run at", moment(task.run_at)],
-    ["Started", moment(task.started_at)],
-    ["Last beat", task.state === "running" && moment(task.heartbeat_at)],
-    ["Ended", moment(task.ended_at)],
-    ["No retry", ["failed", "cancelled"].includes(task.state) && task.retry_refusal],
-    ["Lost or damaged", task.missing_payloads?.join(", ")],
-    ["Retry policy", [plural(max_attempts, "attempt"), max_attempts > 1 && `, ${duration(retry_delay_ms)} apart`]],
-    ["Attempt timeout", duration(task.attempt_timeout_ms)],
-    ["Run", h("span.mono", task.run_id)],
-  ]));
+  const { queue, correlation_key, schedule, retry_policy: policy } = task;
+  const tick = task.scheduled_for && h("span.muted", ` for ${utc(task.scheduled_for)}`);
+  return card(
+    { title: "Details" },
+    facts([
+      ["Queue", related(task, { queue }, name(queue))],
+      ["Priority", task.priority],
+      ["Correlation key", correlation_key !== undefined && related(task, { correlation_key }, name(correlation_key || "(empty)"))],
+      ["Parent", task.parent_id && [idLink("tasks", task.parent_id), task.parent_step && [", step ", name(task.parent_step)]]],
+      ["Schedule", schedule && [link(`schedules/${schedule}`, scopeOf(task), name(schedule)), tick]],
+      ["Steps", task.step_count && [count(task.step_count), " · ", childrenLink(task, "its children")]],
+      ["Unused signals", task.unused_signals],
+      ["Created", moment(task.created_at)],
+      ["Run at", moment(task.run_at)],
+      ["Started", moment(task.started_at)],
+      ["Last beat", task.state === "running" && moment(task.heartbeat_at)],
+      ["Ended", moment(task.ended_at)],
+      ["No retry", ["failed", "cancelled"].includes(task.state) && task.retry_refusal],
+      ["Lost or damaged", task.missing_payloads?.join(", ")],
+      ["Retry policy", [plural(policy.max_attempts, "attempt"), policy.max_attempts > 1 && `, ${duration(policy.retry_delay_ms)} apart`]],
+      ["Attempt timeout", duration(task.attempt_timeout_ms)],
+      ["Run", h("span.mono", task.run_id)],
+    ]),
+  );
 }
 
-/** Returns the attempts' card, and a function that reads them again if the task has changed. */
-function attemptsCard(id) {
-  const element = h("div.slot");
-  let stage;
-  async function show(task) {
-    const next = [task.run_id, task.state, task.attempt, task.started_at, task.heartbeat_at].join();
-    if (next === stage) return;
-    // A task that is only a fan-out has no handler, so it never has attempts.
-    const none = task.fan_out ? null : empty("No attempts", "An attempt begins when a worker claims the task.");
-    const list = await paged(`tasks/${id}/attempts`, {}, (attempts) => timeline(attempts, task.run_id), none);
-    fill(element, list.hasChildNodes() && card("Attempts", list));
-    stage = next;
-  }
-  return { element, show };
+/** Reads a page of steps and one of attempts. Both are read again as soon as the task has moved on. */
+function readHistory(visit, task) {
+  const version = [task.run_id, task.state, task.attempt, task.started_at, task.step_count, task.waiting_for, task.undo];
+  const options = { version, everyMS: isOver(task) ? Infinity : SLOW_MS };
+  const path = `tasks/${task.task_id}`;
+  return Promise.all([
+    task.step_count > 0 && page(visit, `${path}/steps`, {}, { ...options, size: STEPS_SHOWN, labels: ["Earlier steps", "Later steps"] }),
+    page(visit, `${path}/attempts`, {}, { ...options, size: ATTEMPTS_SHOWN, labels: ["Newer attempts", "Older attempts"] }),
+  ]);
 }
 
-export async function taskPage({ id, signal }) {
-  const top = slot((task) => summary(task, () => changed()));
-  const side = slot(details);
-  const attempts = attemptsCard(id);
-  const fanOut = fanOutCard(id);
-  const payloads = ["Result", "Data", "Checkpoint"].map((title) => slot((text) => payloadCard(title, text)));
+function trail(task, operation) {
+  if (task.parent_id) return crumbs("Started by ", idLink("tasks", task.parent_id), " in ", related(task, {}, scopeName(task)));
+  if (!isBuiltIn(task)) return crumbs(link("tasks", scopeOf(task), "Tasks of ", scopeName(task)));
+  if (operation) return crumbs(link("tasks", operation.filter, "Tasks that match its filter now"));
+  return crumbs(link(`hooks/${task.namespace}`, {}, "Deliveries of ", name(task.namespace)));
+}
 
-  const changed = await live(signal, async () => {
-    const { result, data, checkpoint, ...task } = await get(`tasks/${id}`);
-    await Promise.all([attempts.show(task), fanOut.show(task)]);
-    if (signal.aborted) return false;
-    rememberScope(task);
-    top.show(task);
-    side.show(task);
-    [result, data, checkpoint].forEach((text, i) => payloads[i].show(text));
-    // An ended fan-out cannot be retried until its members have stopped, so keep refreshing until then.
-    return !hasEnded(task) || task.fan_out?.state === "running" || task.fan_out?.active > 0;
+export async function taskPage(visit) {
+  // A task that has ended can still be retried elsewhere.
+  const task = await visit.read(`tasks/${visit.id}`, {}, { everyMS: (read) => (isOver(read) ? SLOW_MS / 2 : UNFINISHED_MS) });
+  const operation = isBuiltIn(task) ? describeOperation(task) : undefined;
+  let awaited;
+  const timeline = readHistory(visit, task).then(([steps, attempts]) => {
+    awaited = steps.items?.find((step) => step.state === "pending" && step.signal)?.signal;
+    return timelineCard(visit, task, steps, attempts);
   });
-
-  const main = h("div.stack", fanOut.element, attempts.element, payloads.map((payload) => payload.element));
-  return [top.element, h("div.columns", main, side.element)];
+  const [pauses, ...cards] = await Promise.all([
+    hasEnded(task) || isBuiltIn(task) ? [] : readPauses(visit),
+    task.fan_out && fanOutCard(visit, task),
+    orTrouble(visit, timeline),
+  ]);
+  const payloads = [payloadCard("Result", task.result), payloadCard("Data", task.data), payloadCard("Checkpoint", task.checkpoint)];
+  return [
+    trail(task, operation),
+    heading(operation?.title ?? program(task.program), badge(task.state), taskActions(visit, task, awaited)),
+    idLine("the task's id", task.task_id),
+    operation?.outcome ? banner("good", operation.outcome) : stateBanner(task),
+    undoBanner(task),
+    pauseBanners(visit, pauses, { queue: task.queue, tenant_id: task.tenant_id, program: task.program.id }),
+    task.progress && card({}, h("div.body", progressOf(task))),
+    h("div.columns", h("div.stack", cards, payloads), details(task)),
+  ];
 }

@@ -1,76 +1,77 @@
-// The list of tasks, with its filters.
+// The list of tasks, with its filters, and the actions on all that match them.
 
+import { bulkCancelButton, bulkRetryButton } from "./bulk.js";
 import { h } from "./dom.js";
-import { count, program, when } from "./format.js";
-import { paged } from "./paged.js";
-import { badge, card, empty, field, heading, href, idLink, scopeName, table } from "./parts.js";
-import { askForScope, chosenScope, otherScopes, scopeForm } from "./scope.js";
-import { grant, rememberScope, scopeOf } from "./session.js";
-import { waitLabel } from "./wait-reason.js";
+import { filterChips, filterForm, pick } from "./filters.js";
+import { orTrouble } from "./list.js";
+import { card, empty, heading, href, link, selectField, textField } from "./parts.js";
+import { pauseBanners, readPauses } from "./pause.js";
+import { knownScopes, maySearch, rememberScope, scopeFields, scopeLinks, scopeOf, settleOnScope } from "./scope.js";
+import { canWrite, grant } from "./session.js";
+import { taskList, taskTable } from "./task-list.js";
 
-const STATES = ["queued", "running", "waiting", "succeeded", "failed", "cancelled"];
+const UNFINISHED = ["queued", "running", "waiting"];
+const FAILED_MEMBERS = "succeeded with failed members";
+const STATES = [["", "any"], ...[...UNFINISHED, "succeeded", FAILED_MEMBERS, "failed", "cancelled"].map((state) => [state, state])];
+// These come from links on other pages, and have no field.
+const LINKED = ["group", "since", "until", "ended_since", "ended_until", "parent_id", "schedule", "id_prefix", "idempotency_key"];
+const FILTERS = ["state", "failed_members", "queue", "program", "correlation_key", ...LINKED];
 
-function summary(task) {
-  if (task.wait_reason === "members" && task.fan_out) {
-    const { total, pending, active } = task.fan_out;
-    return `${count(total - pending - active)} of ${count(total)} members ended`;
+function filters(visit, scopes) {
+  const { query } = visit;
+  const text = (label, key) => textField(label, key, { defaultValue: query[key], placeholder: "any" });
+  const fields = [
+    scopeFields(query, scopes),
+    selectField("State", "state", STATES, query.failed_members ? FAILED_MEMBERS : query.state),
+    text("Queue", "queue"),
+    text("Program", "program"),
+    text("Correlation key", "correlation_key"),
+  ];
+  const translate = (values) =>
+    values.state === FAILED_MEMBERS ? { ...values, state: "", failed_members: "true" } : { ...values, failed_members: "" };
+  return filterForm(visit, fields, translate);
+}
+
+function bulkButton(visit, filter) {
+  if (!canWrite()) return null;
+  if (UNFINISHED.includes(filter.state)) return bulkCancelButton(visit, "Cancel all…", filter);
+  const retriable = ["failed", "cancelled"].includes(filter.state) || filter.group || filter.failed_members;
+  return retriable && bulkRetryButton(visit, "Retry all…", filter, ".primary");
+}
+
+export async function tasksPage(visit) {
+  const pauses = readPauses(visit);
+  const scopes = await knownScopes(visit);
+  const filtered = Object.keys(pick(visit.query, FILTERS)).length > 0;
+  const submitOne = ["Submit a task with ", h("code", "errand submit FILE"), "."];
+  if (!(filtered && maySearch({ ...grant, ...visit.query })) && !settleOnScope(visit, scopes)) {
+    const prompt = empty("No tasks are known yet", submitOne, "If you know a tenant and a namespace, enter them above.");
+    return [heading("Tasks"), filters(visit, scopes), card({}, prompt)];
   }
-  if (task.wait_reason) return waitLabel(task.wait_reason);
-  return task.state === "failed" ? h("span.error", { title: task.error?.message }, task.error?.message) : null;
-}
 
-function taskTable(tasks, withScope) {
-  return table([
-    ["Task", (task) => idLink("tasks", task.task_id)],
-    ["State", (task) => badge(task.state)],
-    ["Program", (task) => program(task.program), "name"],
-    withScope
-      ? ["Scope", (task) => h("a", { href: href("tasks", scopeOf(task)) }, scopeName(task)), "name"]
-      : ["Correlation key", (task) => task.correlation_key, "name"],
-    ["Queue", (task) => task.queue, "name"],
-    ["Detail", summary, "rest"],
-    ["Attempt", (task) => (task.attempt > 0 ? `${task.attempt} of ${task.retry_policy.max_attempts}` : "–"), "number"],
-    ["Created", (task) => when(task.created_at), "number"],
-  ], tasks);
-}
-
-function filterFields({ state, queue, correlation_key }) {
-  const options = STATES.map((name) => h("option", { selected: name === state }, name));
+  const filter = { ...scopeOf(grant), ...pick(visit.query, ["tenant_id", "namespace", ...FILTERS]) };
+  const none = filtered
+    ? empty("No task matches", link("tasks", scopeOf(filter), "Clear the filters"))
+    : empty("No tasks in this scope", "Names are matched exactly, letter case included.", submitOne);
+  function draw(tasks) {
+    if (filter.namespace && !visit.recall("seen")) {
+      rememberScope(filter);
+      visit.remember("seen", true);
+    }
+    return taskTable(tasks, { withScope: !filter.namespace });
+  }
+  const tasks = await orTrouble(visit, taskList(visit, filter, { draw, none }));
   return [
-    field("State", h("select", { name: "state" }, h("option", { value: "" }, "any"), options)),
-    field("Queue", h("input", { name: "queue", value: queue, placeholder: "any" })),
-    field("Correlation key", h("input", { name: "correlation_key", value: correlation_key, placeholder: "any" })),
+    heading("Tasks", h("div.actions.end", bulkButton(visit, filter))),
+    filters(visit, scopes),
+    filterChips(visit, LINKED) || scopeLinks("tasks", scopes, visit.query),
+    pauseBanners(visit, await pauses, filter),
+    card({}, tasks),
   ];
 }
 
-function noTasks(scope, filter) {
-  if (Object.values(filter).some((value) => value !== undefined)) {
-    return empty("No task matches", h("a", { href: href("tasks", scope) }, "Clear the filters"));
-  }
-  return empty("No tasks in this scope",
-    "Names are matched exactly, letter case included.", ["Submit a task with ", h("code", "errand submit FILE"), "."]);
-}
-
-export async function tasksPage({ query }) {
-  const scope = chosenScope("tasks", query);
-  const filter = { state: query.state, queue: query.queue, correlation_key: query.correlation_key };
-  const draw = (tasks) => {
-    rememberScope(scope);
-    return taskTable(tasks, false);
-  };
-  const list = scope ? paged("tasks", { ...scope, ...filter }, draw, noTasks(scope, filter)) : askForScope("tasks", "Tasks");
-  return [
-    heading("Tasks", grant.role === "admin" && h("a.end", { href: href("failed") }, "Failed tasks of all scopes")),
-    scopeForm("tasks", { ...query, ...scope }, filterFields(filter)),
-    otherScopes("tasks", scope, filter),
-    card(null, await list),
-  ];
-}
-
-export const failedTasks = (pageItems) =>
-  paged("tasks", { state: "failed" }, (tasks) => taskTable(tasks, true),
-    empty("No failed tasks", "A task that runs out of attempts appears here, whatever its tenant."), pageItems);
-
-export async function failedPage() {
-  return [heading("Failed tasks", h("span.muted", "All scopes, newest first")), card(null, await failedTasks())];
+/** An address that earlier releases had, and that bookmarks may still have. */
+export function failedPage() {
+  location.replace(href("tasks", { state: "failed" }));
+  return null;
 }
