@@ -16,10 +16,13 @@ import (
 const lanesAtOnce = 8
 
 // runLanes opens the lanes of a fan-out or, once it has its verdict, stops them. It may run out of time, since the task stays due.
-func (s *Service) runLanes(ctx context.Context, f fanout.Progress) error {
+// awaited is the task's AwaitsStoppedMembers.
+func (s *Service) runLanes(ctx context.Context, f fanout.Progress, awaited bool) error {
 	move, from := s.openLane, f.Opened%f.Plan.Lanes() // Once all have been opened, all are checked.
 	if f.Verdict != "" {
-		move, from = s.stopLane, 0
+		from, move = 0, func(ctx context.Context, plan *fanout.Plan, number int) (*fanout.Lane, error) {
+			return s.stopLane(ctx, plan, number, awaited)
+		}
 	}
 	var lanes []*fanout.Lane
 	var moveErr error
@@ -44,6 +47,9 @@ func (s *Service) runLanes(ctx context.Context, f fanout.Progress) error {
 		return moveErr
 	}
 	c, err := s.commit(ctx, taskKey(f.Plan.TaskID), func(t *rules.Task, m record.Moment) record.Change {
+		if f.Verdict != "" && awaited && moveErr == nil {
+			return t.MergeLanes(m, lanes...).And(t.LanesStopped(m, &f.Plan))
+		}
 		return t.MergeLanes(m, lanes...).And(t.LanesOpened(m, &f.Plan, opened))
 	})
 	return errors.Join(err, s.tasks.Follow(ctx, &c), moveErr)

@@ -116,7 +116,8 @@ func (s *Service) openLane(ctx context.Context, plan *fanout.Plan, number int) (
 }
 
 // stopLane leaves a lane finished: its members have ended, and no other can start.
-func (s *Service) stopLane(ctx context.Context, plan *fanout.Plan, number int) (*fanout.Lane, error) {
+// If awaited is set, a member that is still Busy keeps its slot, and a later call finishes the lane.
+func (s *Service) stopLane(ctx context.Context, plan *fanout.Plan, number int, awaited bool) (*fanout.Lane, error) {
 	moved, err := s.moveLane(ctx, moveOf(plan, number, (*fanout.Lane).Stop))
 	if err != nil || moved.lane == nil || moved.lane.Finished() {
 		return moved.lane, err
@@ -128,7 +129,7 @@ func (s *Service) stopLane(ctx context.Context, plan *fanout.Plan, number int) (
 	}
 	states := make([]task.State, len(slots))
 	err = s.backend.Each(ctx, len(slots), func(i int) (err error) {
-		states[i], err = s.cancelMember(ctx, plan, slots[i], members[i])
+		states[i], err = s.cancelMember(ctx, plan, slots[i], members[i], awaited)
 		return err
 	})
 	if err != nil {
@@ -136,7 +137,7 @@ func (s *Service) stopLane(ctx context.Context, plan *fanout.Plan, number int) (
 	}
 	moved, err = s.moveLane(ctx, moveOf(plan, number, func(lane *fanout.Lane) (changed bool) {
 		for i, index := range slots {
-			changed = lane.Free(index, states[i]) || changed
+			changed = (states[i] != "" && lane.Free(index, states[i])) || changed
 		}
 		return changed
 	}))

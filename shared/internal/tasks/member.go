@@ -31,9 +31,9 @@ func renewMember(t *rules.Task, plan *fanout.Plan, index int) {
 	}
 }
 
-// cancelMember returns how the member ended. One that has not started is written
-// as cancelled, so that a process that is about to start it finds it taken.
-func (s *Service) cancelMember(ctx context.Context, plan *fanout.Plan, index int, member storedTask) (task.State, error) {
+// cancelMember returns how the member ended, or "" if it is awaited and still Busy. One that has not
+// started is written as cancelled, so that a process that is about to start it finds it taken.
+func (s *Service) cancelMember(ctx context.Context, plan *fanout.Plan, index int, member storedTask, awaited bool) (task.State, error) {
 	c, err := s.tasks.Commit(ctx, member, func(t *rules.Task, _ bool) (record.Change, error) {
 		if !t.StartedIn(plan) {
 			renewMember(t, plan, index)
@@ -41,12 +41,14 @@ func (s *Service) cancelMember(ctx context.Context, plan *fanout.Plan, index int
 		if t.Member.Generation != plan.Generation {
 			return record.Change{}, nil
 		}
-		return t.Cancel(s.backend.Moment()), nil
+		return t.CancelMember(s.backend.Moment(), awaited), nil
 	})
 	if err != nil {
 		return "", err
 	}
-	s.tasks.FollowUp(ctx, &c)
+	if s.tasks.FollowUp(ctx, &c); awaited && c.Value.Busy() {
+		return "", nil
+	}
 	return c.Value.State, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/errand/errand/shared/internal/store/port/porttest"
+	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -55,4 +56,24 @@ func TestContinuingWaitsForTheMembersOfAWithdrawnFanOutToStop(t *testing.T) {
 	w.refused(whileStopping, task.ErrUnavailable)
 	w.settle(c, continued)
 	equal(t, "the next run's data", string(w.claim().Data), "2")
+}
+
+func TestARefundWaitsForAMemberAndItsChildThatAreInFlight(t *testing.T) {
+	everywhere(t, func(w *world) {
+		id := w.submit(`1`)
+		c := w.claim()
+		w.store(c, refund+`,{"name":"f","fan_out":{"program":{"id":"member","version":"1"},"items":["member"]}}`)
+		w.suspend(c, "f")
+		member := w.claim()
+		w.store(member, starting("call", "child"))
+		child := w.claim()
+		w.cancel(id)
+		for _, inFlight := range []*tasks.Claimed{child, member} {
+			w.sweep()
+			equal(w.t, "messages while work is in flight", len(w.frames()), 0)
+			w.refused(w.trySettle(inFlight, failure), task.ErrLeaseLost)
+		}
+		w.pass(w.backend.Grace)
+		equal(w.t, "what the undo reverses", w.claim().Reverses.Step, "charge")
+	})
 }

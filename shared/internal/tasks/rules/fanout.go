@@ -60,6 +60,30 @@ func (t *Task) cancelFanOut(m record.Moment) record.Change {
 	return t.advanceNow(m)
 }
 
+// AwaitsStoppedMembers reports whether the open fan-out may join only once its cancelled members, and their children,
+// are no longer at work. That is so if an undo may follow, unless the handler has left them behind by a race or a withdraw.
+func (t *Task) AwaitsStoppedMembers() bool {
+	withdrawn := t.FanOut.Step != "" && t.stopsWithdrawnFanOut()
+	return (t.Parent != nil || t.Steps.HasUndos()) && t.FanOut.Winner == nil && !withdrawn
+}
+
+// CancelMember cancels a member. If awaited is set, it is Busy for as long as its attempt may still be at work.
+func (t *Task) CancelMember(m record.Moment, awaited bool) record.Change {
+	wasRunning := t.State == task.Running
+	change := t.Cancel(m)
+	t.Stopping = t.Stopping || (wasRunning && awaited)
+	return change
+}
+
+// LanesStopped records that all members have ended. Some are still Busy, so the sweeper must look again soon.
+func (t *Task) LanesStopped(m record.Moment, plan *fanout.Plan) record.Change {
+	if !t.FanOut.Runs(plan) {
+		return record.Change{}
+	}
+	*t.fanOutDue() = m.AfterGrace()
+	return record.Write()
+}
+
 // LanesOpened records that the lanes below count have started.
 func (t *Task) LanesOpened(m record.Moment, plan *fanout.Plan, count int) record.Change {
 	if !t.FanOut.Runs(plan) || t.FanOut.Verdict != "" {

@@ -10,7 +10,8 @@ import (
 )
 
 var (
-	haltEvents = eventsFor("a pipeline halts as", process.HaltHandlerFailed, process.HaltLimitExceeded, process.HaltRunnerLost, process.HaltUnreadable)
+	haltEvents = eventsFor("a pipeline halts as",
+		process.HaltHandlerFailed, process.HaltLimitExceeded, process.HaltRunnerLost, process.HaltUnreadable)
 
 	haltResumed     = newEvent("a halted pipeline is resumed")
 	haltSkipped     = newEvent("a row or a timer is skipped")
@@ -63,7 +64,9 @@ func (a pipelineClient) createPipeline() *pipeline {
 	a.command("create the pipeline", func(ctx context.Context) error {
 		manifest, err := a.audit.input.function.Descriptor.ToManifestJSON()
 		if err == nil {
-			_, _, err = a.Pipelines.Create(ctx, process.CreatePipeline{TenantID: "p", Namespace: "sim", Queue: a.audit.input.queue, Manifest: manifest})
+			_, _, err = a.Pipelines.Create(ctx, process.CreatePipeline{
+				TenantID: "p", Namespace: "sim", Queue: a.audit.input.queue, Manifest: manifest,
+			})
 		}
 		return err
 	})

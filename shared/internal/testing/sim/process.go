@@ -89,7 +89,9 @@ func (p *workerProcess) call(a *actor, what string, in *intent, call func() erro
 	return err
 }
 
-func (p *workerProcess) Accept(ctx context.Context, queue string, frame task.DispatchRequest, has func(task.Program) bool) (*tasks.Claimed, error) {
+func (p *workerProcess) Accept(
+	ctx context.Context, queue string, frame task.DispatchRequest, has func(task.Program) bool,
+) (*tasks.Claimed, error) {
 	var claimed *tasks.Claimed
 	err := p.inActor(ctx, "accept", func(a *actor) error {
 		in := &intent{accept: &frame}
@@ -168,7 +170,9 @@ func (p *workerProcess) StoreSteps(ctx context.Context, lease tasks.Lease, entri
 	return stored, err
 }
 
-func (p *workerProcess) storeSteps(ctx context.Context, a *actor, lease tasks.Lease, entries []task.StepEntry) (stored []task.Step, err error) {
+func (p *workerProcess) storeSteps(
+	ctx context.Context, a *actor, lease tasks.Lease, entries []task.StepEntry,
+) (stored []task.Step, err error) {
 	err = p.call(a, "store steps", &intent{under: p.claims[lease.String()], steps: entries}, func() (err error) {
 		stored, err = a.Tasks.StoreSteps(ctx, lease, entries)
 		return err

@@ -110,7 +110,8 @@ func Run(seed uint64, onlyKind string, trace io.Writer) (Tally, error) {
 	w := &world{
 		random: random{rand.New(rand.NewPCG(seed, 0))}, clock: newClock(), trace: trace, tally: NewTally(),
 		stored: newInventory(), index: newDueIndex(), damaged: map[string][]byte{}, everDamaged: map[string]bool{},
-		idleWorkers: map[string]*waitList{trackedQueue: {}, untrackedQueue: {}}, frames: map[string]*task.DispatchRequest{}, sent: map[messageID]*sends{},
+		idleWorkers: map[string]*waitList{trackedQueue: {}, untrackedQueue: {}},
+		frames:      map[string]*task.DispatchRequest{}, sent: map[messageID]*sends{},
 	}
 	specs := pickKinds(w.random, onlyKind)
 	w.format = w.between(1, durable.NewestFormat)
@@ -119,7 +120,9 @@ func Run(seed uint64, onlyKind string, trace io.Writer) (Tally, error) {
 	}
 	w.ports = memory.New(func() time.Time { return epoch.Add(w.now) })
 	w.reader = app.New(w.config(w.ports, 0))
-	w.damagedReader = app.New(w.config(port.Ports{Store: w.ports.Store, Queues: w.ports.Queues, Blobs: damagedBlobs{w.ports.Blobs, w.damaged}}, 0))
+	damaged := w.ports
+	damaged.Blobs = damagedBlobs{w.ports.Blobs, w.damaged}
+	w.damagedReader = app.New(w.config(damaged, 0))
 	w.conditions, w.behaviour = newConditions(w.random), newBehaviour(w.random)
 	if err := w.reader.Backend.RaiseFormat(context.Background()); err != nil {
 		return w.tally, err

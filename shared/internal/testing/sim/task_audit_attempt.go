@@ -36,7 +36,8 @@ func (a *taskAudit) claim(by author, u *unit, lease string) {
 	a.attempts[by.intent] = &attempt{
 		unit: u, lease: lease, run: u.run, ordinal: u.ordinal, number: u.spent, window: queues[u.queue].HeartbeatWindow,
 		earliest: by.began, latest: by.clock, heardAt: by.began,
-		program: u.program, given: task.Claim{Data: u.data, Checkpoint: u.checkpoint, FanOut: u.fanOut.status(), MaxAttempts: u.policy.MaxAttempts},
+		program: u.program,
+		given:   task.Claim{Data: u.data, Checkpoint: u.checkpoint, FanOut: u.fanOut.status(), MaxAttempts: u.policy.MaxAttempts},
 	}
 	u.attempts = append(u.attempts, a.attempts[by.intent])
 }

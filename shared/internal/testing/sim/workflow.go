@@ -228,7 +228,7 @@ func (a workflowClient) retrySome() {
 }
 
 func (a workflowClient) retry(f *flow, request task.Retry) {
-	for tries := 0; tries < 5; tries++ {
+	for range 5 {
 		undoing := f.undo == task.UndoRunning
 		err := a.perform("retry "+f.name, &intent{request: flowRetry{f, request}}, func(ctx context.Context) error {
 			_, err := a.Tasks.Retry(ctx, tasks.Scope{}, f.id, request)

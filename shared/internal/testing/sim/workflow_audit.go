@@ -195,7 +195,8 @@ func (a *workflowAudit) claim(by author, f *flow) {
 	}
 	f.awaited, f.spent, by.movedOn = nil, f.spent+1, true
 	f.latest = &flowAttempt{
-		flow: f, claim: by.intent, lease: t.Last.Lease.ID, steps: f.steps, data: f.data, heardAt: by.began, window: queues[t.Queue].HeartbeatWindow,
+		flow: f, claim: by.intent, lease: t.Last.Lease.ID, steps: f.steps, data: f.data,
+		heardAt: by.began, window: queues[t.Queue].HeartbeatWindow,
 	}
 	for _, s := range f.steps {
 		f.latest.given = append(f.latest.given, *s)

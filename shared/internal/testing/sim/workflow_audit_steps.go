@@ -186,6 +186,8 @@ func (a *workflowAudit) mayEnd(by author, f *flow, s *flowStep, isNew bool, resu
 	if failure == task.FailureWithdrawn {
 		if a.count(stepWithdrawals[s.Kind()]); s.start != nil {
 			s.start.cancelWanted = true
+		} else if s.fanOut != nil {
+			s.fanOut.leftBehind = true
 		}
 		return slices.ContainsFunc(f.steps, func(other *flowStep) bool {
 			return other.Withdraw == s.Name || (s.Signal != "" && slices.Contains(other.Any, s.Name) && !other.pending())

@@ -31,6 +31,11 @@ func (f *flow) decideUndos() {
 
 // followUndos checks the state that a record shows for its undos.
 func (a *workflowAudit) followUndos(by author, f *flow) {
+	for _, s := range f.steps {
+		if s.fanOut != nil && len(f.undos) == 0 && f.stored.Parent == nil {
+			s.fanOut.leftBehind = true
+		}
+	}
 	shown := f.stored.UndoState()
 	if f.undo == task.UndoHeld && shown != task.UndoHeld && asked[flowUndo](by).flow == f {
 		a.count(undoByOperator)
@@ -60,7 +65,8 @@ func (a *workflowAudit) beginUndo(undo *flowStart) {
 	}
 	if len(f.undone) > 0 {
 		a.count(undoInTurn)
-		if before := f.undone[len(f.undone)-1].task; before.ends == 0 || (before.ends == 1 && before.ended() && a.stillAtWork(before, true) != "") {
+		before := f.undone[len(f.undone)-1].task
+		if before.ends == 0 || (before.ends == 1 && before.ended() && a.stillAtWork(before, true) != "") {
 			a.failf("undo order: the undo %s of %s begins while %s is at work", undo.Name, f.name, before.name)
 		}
 	}
@@ -87,8 +93,12 @@ func (a *workflowAudit) stillAtWork(f *flow, attempts bool) string {
 		return f.name + " is " + string(f.stored.State)
 	case attempts && f.latest.mayBeAtWork(a.now+a.conditions.skew):
 		return "an attempt of " + f.name + " may be running"
-	case slices.ContainsFunc(f.members, func(member *flow) bool { return !member.ended() }):
-		return "a member of " + f.name + " has not ended"
+	}
+	for _, member := range f.members {
+		awaited := !member.ended() || (member.stored.State == task.Cancelled && !member.memberOf.fanOut.leftBehind)
+		if at := a.stillAtWork(member, attempts); at != "" && awaited {
+			return at
+		}
 	}
 	for _, child := range f.children {
 		if child.task == nil {

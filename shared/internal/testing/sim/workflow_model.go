@@ -84,6 +84,8 @@ type flowStart struct {
 type flowFanOut struct {
 	owner   *flow
 	members []*flow
+	// leftBehind is set if the owner need not wait for the members to stop: it has withdrawn the step, or had no undo to think of.
+	leftBehind bool
 }
 
 // flowAttempt is one claim.

@@ -24,6 +24,9 @@ var _ = plant(map[string]plantedBug{
 	"an undo does not wait for a cancelled attempt": {
 		"tasks/rules/end.go", "t.Stopping = t.Parent != nil || t.Steps.HasUndos()", "t.Stopping = false", "workflow", "early undo",
 	},
+	"an undo does not wait for a cancelled member": {
+		"tasks/rules/fanout.go", "(wasRunning && awaited)", "(wasRunning && awaited && false)", "workflow", "early undo",
+	},
 	"undos run oldest first": {
 		"tasks/rules/steps.go", "append(log.Undos, s.Number)", "append([]int{s.Number}, log.Undos...)", "workflow", "undo order",
 	},
