@@ -112,6 +112,18 @@ def test_a_claim_from_an_older_service_is_given_back():
     assert requests[1][1] == {"lease": "old", "outcome": {"kind": "snoozed"}}
 
 
+def test_a_broken_worker_leaves_a_backlog_to_a_healthy_one(client, worker, url, caplog):
+    program, healthy = errand.Program("divide", "1", queue=worker.queue), errand.Worker(worker.queue, url=url)
+    broken = errand.Worker(worker.queue, url=url, concurrency=1)
+    broken.handle("divide", "1")(lambda job: job.data / 0)
+    healthy.handle("divide", "1")(lambda job: job.data / 1)
+    backlog = client.fan_out(program, range(50), max_attempts=1, mode="all_settled")
+    with serving(broken):
+        until(lambda: "slows its claims of divide@1" in caplog.text)
+        with serving(healthy):
+            assert client.wait(backlog, timeout=PATIENCE).fan_out.succeeded >= 40
+
+
 def test_a_snooze_can_hold_a_limit(client, worker, url):
     plain_request(f"{url}/v1/limits/crm", '{"match":{"programs":["held"]},"concurrency":5}', "PUT")
 

@@ -8,8 +8,9 @@ import { backoff, hasCode, isTransient, type Transport } from "./http.js";
 import { type RawJson, raw, stringify } from "./json.js";
 import { Keeper } from "./keeper.js";
 import { type Claim, httpLine } from "./line.js";
-import { type Outcome, permanentFailure, whereThrown } from "./outcome.js";
+import { isRetryable, type Outcome, permanentFailure, whereThrown } from "./outcome.js";
 import { nameOf } from "./program.js";
+import { AT_ONCE_MS, Slowdown } from "./slowdown.js";
 
 /** A stop waits for an open claim, because one that is cut off may have landed and would spend an attempt. So it is short. */
 const CLAIM_WAIT_MS = 3000;
@@ -39,12 +40,16 @@ export class Runner {
   readonly #keeper: Keeper;
   readonly #programs: RawJson;
   readonly #attempts = new Map<string, Attempt>();
+  readonly #slowdowns: Map<string, Slowdown>;
+  /** On Lambda all instances are alike, so none would do better with a task. */
+  readonly #maySlow = !process.env.AWS_LAMBDA_FUNCTION_NAME;
   readonly #slots = new Set<Promise<void>>();
   readonly #stopping = new AbortController();
   #onSlotFree = () => {};
 
   constructor(settings: RunnerSettings) {
     this.#settings = settings;
+    this.#slowdowns = new Map([...settings.handlers.keys()].map((name) => [name, new Slowdown()]));
     this.#keeper = new Keeper(settings.transport, (lease, reason) => this.#stopAttempt(this.#attempts.get(lease), reason));
     this.#programs = raw(
       [...settings.handlers.values()].map(({ id, version }) => ({ id, version })),
@@ -91,12 +96,15 @@ export class Runner {
         continue;
       }
       try {
-        this.#startSlot(await this.#claim());
+        const slowedFor = this.#untilUsefulClaim();
+        // A running attempt may end the slowdown sooner.
+        if (slowedFor > 0) await this.#pause(Math.min(slowedFor, 1000));
+        else this.#startSlot(await this.#claim());
         failures = 0;
       } catch (error) {
         if (!isTransient(error)) throw error;
         this.#settings.logger.warn(`claiming failed, and will be tried again: ${messageOf(error)}`);
-        await sleep(backoff(++failures), undefined, { signal: this.#stopping.signal }).catch(() => {});
+        await this.#pause(backoff(++failures));
       }
     }
   }
@@ -145,9 +153,12 @@ export class Runner {
   async #outcomeOf(attempt: Attempt): Promise<Outcome> {
     const { dispatch } = attempt.claim;
     const name = nameOf({ id: dispatch.activity_type, version: dispatch.labels["errand.program_version"] ?? "" });
-    const handler = this.#settings.handlers.get(name);
+    const [handler, slowdown] = [this.#settings.handlers.get(name), this.#slowdowns.get(name)];
     // The handler never starts, so nothing is spent.
-    if (this.#isStopping || !handler) return { kind: "snoozed", delay_ms: handler ? 0 : 5000 };
+    if (this.#isStopping || !handler || !slowdown) return { kind: "snoozed", delay_ms: handler ? 0 : 5000 };
+    const delay = slowdown.admit(dispatch.attempt);
+    if (delay > 0) return { kind: "snoozed", delay_ms: delay };
+    const beganAt = performance.now();
     let thrown = "";
     const outcome = await handler.attempt(attempt, (error) => {
       // The message may quote a payload, so only the task shows it.
@@ -158,7 +169,21 @@ export class Runner {
         `attempt ${dispatch.attempt} of task ${dispatch.workflow_id} (${name}) failed; the task shows the error${thrown}`,
       );
     }
+    const failedAtOnce = isRetryable(outcome) && performance.now() - beganAt < AT_ONCE_MS;
+    if (this.#maySlow && !attempt.stopReason && slowdown.record(attempt.claim.effect_key, failedAtOnce)) {
+      this.#settings.logger.warn(`this worker slows its claims of ${name}, because its attempts keep failing at once`);
+    }
     return outcome;
+  }
+
+  /** Returns the milliseconds for which the worker would give back whatever it claimed. */
+  #untilUsefulClaim(): number {
+    return Math.min(...Array.from(this.#slowdowns.values(), (slowdown) => slowdown.untilNextTry()));
+  }
+
+  /** Waits, unless the worker is stopping. */
+  #pause(milliseconds: number): Promise<void> {
+    return sleep(milliseconds, undefined, { signal: this.#stopping.signal }).catch(() => {});
   }
 
   /**
@@ -167,7 +192,11 @@ export class Runner {
    */
   async #settle(lease: string, outcome: Outcome): Promise<Claim | undefined> {
     const send = async (sent: Outcome) => {
-      const body = { lease, outcome: sent, next: this.#isStopping ? undefined : { programs: this.#programs } };
+      const body = {
+        lease,
+        outcome: sent,
+        next: this.#isStopping || this.#untilUsefulClaim() > 0 ? undefined : { programs: this.#programs },
+      };
       return (await this.#post<{ next?: Claim }>("/v1/work/settle", body, SETTLE_PATIENCE_MS)).body.next;
     };
     try {

@@ -104,6 +104,17 @@ test("a claim from an older service is given back", async () => {
   expect(bodies[1]).toEqual({ lease: "old", outcome: { kind: "snoozed" } });
 });
 
+test("a broken worker leaves a backlog to a healthy one", async () => {
+  const healthy = new Worker({ url, queue: worker.queue, logger: quiet });
+  const handler = healthy.handle("fragile", "1", () => "done");
+  worker.handle("fragile", "1", () => Promise.reject(new Error("no database")));
+  const backlog = await client.fanOut(handler, Array(50).keys(), { maxAttempts: 1, mode: "all_settled" });
+  void serve(worker);
+  await until(() => log.join().includes("slows its claims of fragile@1"));
+  void serve(healthy);
+  expect((await client.wait(backlog)).fanOut?.succeeded).toBeGreaterThanOrEqual(40);
+});
+
 test("a snooze can hold a limit", async () => {
   await fetch(`${url}/v1/limits/crm`, { method: "PUT", body: '{"match":{"programs":["held"]},"concurrency":5}' });
   const held = worker.handle("held", "1", () => Promise.reject(new Snooze({ hours: 1 }, { holdLimit: "crm" })));

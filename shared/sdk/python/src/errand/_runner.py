@@ -3,19 +3,21 @@
 import asyncio
 import contextlib
 import logging
+import os
 import threading
 import time
 from collections.abc import Mapping
 from typing import Any
 
 from ._attempt import Attempt
-from ._encode import encode, join_object
+from ._encode import encode, join_object, milliseconds
 from ._errors import STOPPING, ErrandError, Problem
 from ._handler import Handler
 from ._http import Transport, backoff, is_transient
 from ._keeper import Keeper
 from ._line import HttpLine, Json
 from ._outcome import Outcome, failure, permanent_failure
+from ._slowdown import AT_ONCE, Slowdown
 
 log = logging.getLogger("errand")
 
@@ -33,6 +35,8 @@ class Runner:
         self._request: Json = {"queue": queue, "programs": [{"id": id, "version": version} for id, version in handlers]}
         self._next = encode({"programs": self._request["programs"]})
         self._attempts: dict[str, Attempt] = {}
+        self._slowdowns = {program: Slowdown() for program in handlers}
+        self._may_slow = "AWS_LAMBDA_FUNCTION_NAME" not in os.environ  # On Lambda all instances are alike, so none would do better.
         self._busy_slots: set[threading.Thread] = set()
         self._stopping = threading.Event()
         self._refusal: BaseException | None = None
@@ -89,6 +93,9 @@ class Runner:
         with self._polling:
             failures = 0
             while not self._stopping.is_set():
+                if (pause := self._until_useful_claim()) > 0:
+                    self._stopping.wait(min(pause, 1))  # A running attempt may end the slowdown sooner.
+                    continue
                 try:
                     reply = self._keeper.claim({**self._request, "wait_ms": _CLAIM_WAIT_MS})
                     if claim := self._claim() if reply is None else reply:
@@ -118,16 +125,10 @@ class Runner:
 
     def _run_attempt(self, claim: Json) -> Json | None:
         """Takes a claim to its recorded outcome, and returns the next claim if there is one already."""
-        lease, frame = claim["lease"], claim["dispatch"]
+        lease = claim["lease"]
         self._keeper.watch(claim)
         attempt = self._attempts[lease] = Attempt(claim, HttpLine(self._transport, self._keeper, claim))
-        handler = self._handlers.get((frame["activity_type"], frame["labels"]["errand.program_version"]))
-        if self._stopping.is_set() or handler is None:
-            outcome = Outcome("snoozed", {"delay_ms": 0 if handler else 5000})  # The handler never started, so nothing is spent.
-        else:
-            outcome = handler.attempt(attempt, self._loop)
-        if outcome.kind == "failed":
-            log.warning("attempt %d of task %s (%s) failed; the task shows the error", frame["attempt"], frame["workflow_id"], handler)
+        outcome = self._outcome_of(attempt)
         if attempt.progress:
             with contextlib.suppress(ErrandError):
                 attempt.line.beat(progress=encode(attempt.progress))
@@ -136,6 +137,28 @@ class Runner:
         self._keeper.forget(lease, at_once=not following)
         return following
 
+    def _outcome_of(self, attempt: Attempt) -> Outcome:
+        """Runs the handler, unless the attempt is better given back, which spends nothing."""
+        frame = attempt.claim["dispatch"]
+        program = frame["activity_type"], frame["labels"]["errand.program_version"]
+        if self._stopping.is_set() or program not in self._handlers:
+            return Outcome("snoozed", {"delay_ms": 0 if program in self._handlers else 5000})
+        handler, slowdown = self._handlers[program], self._slowdowns[program]
+        if delay := slowdown.admit(frame["attempt"]):
+            return Outcome("snoozed", {"delay_ms": milliseconds(delay)})
+        began_at = time.monotonic()
+        outcome = handler.attempt(attempt, self._loop)
+        if outcome.kind == "failed":
+            log.warning("attempt %d of task %s (%s) failed; the task shows the error", frame["attempt"], frame["workflow_id"], handler)
+        failed_at_once = outcome.retryable and time.monotonic() - began_at < AT_ONCE
+        if self._may_slow and not attempt.stop_reason and slowdown.record(attempt.claim["effect_key"], failed_at_once):
+            log.warning("this worker slows its claims of %s, because its attempts keep failing at once", handler)
+        return outcome
+
+    def _until_useful_claim(self) -> float:
+        """Returns the seconds for which the worker would give back whatever it claimed."""
+        return min(slowdown.until_next_try() for slowdown in self._slowdowns.values())
+
     def _settle(self, lease: str, outcome: Outcome, patience: float) -> Json | None:
         """Records an outcome, and returns the claim that the reply brings, if any.
 
@@ -143,7 +166,7 @@ class Runner:
         """
 
         def send(outcome: Outcome) -> Json | None:
-            wanted = {} if self._stopping.is_set() else {"next": self._next}
+            wanted = {} if self._stopping.is_set() or self._until_useful_claim() > 0 else {"next": self._next}
             body = join_object({"lease": lease}, outcome=outcome.encode(), **wanted)
             return self._transport.request("POST", "/v1/work/settle", body, patience=patience).body.get("next")
 
