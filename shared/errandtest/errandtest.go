@@ -15,6 +15,7 @@ import (
 	"github.com/errand/errand/shared/internal/app/host"
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/hooks/delivery"
+	"github.com/errand/errand/shared/internal/schedules"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
 	"github.com/errand/errand/shared/internal/store/port"
@@ -40,12 +41,13 @@ type Service struct {
 	// URL is on a loopback port, for clients and workers of your own.
 	URL string
 
-	host    *host.Host
-	backend *durable.Backend
+	host      *host.Host
+	backend   *durable.Backend
+	schedules *schedules.Service
 	// memory is the storage itself, and queues is the wrapper through which the service uses it.
 	memory port.Ports
 	queues *watchedQueues
-	// served holds the queues of the workers that were given to New.
+	// served holds the queues of the workers that were given to New, and the built-in one.
 	served map[string]bool
 	// offset is how far the service's clock is ahead of the real one.
 	offset  atomic.Int64
@@ -72,7 +74,7 @@ func New(t TB, workers ...*worker.Worker) *Service {
 
 // Start is New for TestMain and for examples. The caller must call Close.
 func Start(workers ...*worker.Worker) (*Service, error) {
-	s := &Service{served: map[string]bool{}}
+	s := &Service{served: map[string]bool{durable.BuiltInQueue: true}}
 	s.changed.L = &s.mu
 	s.memory = memory.New(s.Now)
 	s.queues = &watchedQueues{Queues: s.memory.Queues, service: s}
@@ -81,9 +83,9 @@ func Start(workers ...*worker.Worker) (*Service, error) {
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	parts := app.New(durable.Config{Ports: ports, AnyQueue: &durable.Queue{}, Now: s.Now, Log: log, Format: durable.NewestFormat})
 	parts.Deliver = delivery.NewHandler(parts.Backend, parts.Hooks, delivery.Config{Allowed: delivery.Loopback, Bus: s.buses.put})
-	s.backend = parts.Backend
+	s.backend, s.schedules = parts.Backend, parts.Schedules
 	// The host gets no SweepEvery: a sweep of its own could be half done when the service is judged idle.
-	config := host.Config{App: parts, Addr: "127.0.0.1:0", Open: true}
+	config := host.Config{App: parts, Addr: "127.0.0.1:0", Open: true, OnBuiltInBusy: s.addRunning}
 	for _, w := range workers {
 		watched := *(*executor.Worker)(w) // A copy, since parallel tests may share a worker.
 		watched.OnBusy, watched.NeverSlow, watched.WrapLine = s.addRunning, true, s.crashes.wrap
@@ -107,8 +109,12 @@ func (s *Service) Now() time.Time { return time.Now().Add(time.Duration(s.offset
 
 // Advance moves the service's clock forward, and sweeps. It ends the delays,
 // timeouts and retention periods that have already begun; one that a handler has
-// yet to ask for will count from the new time. It does not wait for handlers.
+// yet to ask for will count from the new time. It does not wait for handlers, except at the ticks of schedules.
+//
+// The clock stops at each tick on the way, so a month gives a month of ticks. There it waits as RunFor does, so
+// that one tick's task ends before the next tick. Once handlers have held it up for five seconds, it waits no more.
 func (s *Service) Advance(d time.Duration) {
+	d = s.passTicks(d)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.moveBy(d)

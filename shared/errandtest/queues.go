@@ -26,7 +26,7 @@ func (q *watchedQueues) Send(ctx context.Context, queue string, messages ...port
 	defer q.mu.Unlock()
 	err := q.Queues.Send(ctx, queue, messages...)
 	for _, message := range messages {
-		if message.Delay > 0 && q.service.served[queue] {
+		if message.Delay > 0 && q.service.served[queue] && !isTick(message) {
 			due := q.service.Now().Add(message.Delay) // Read after the send, so never before the queue's own time.
 			i, _ := slices.BinarySearchFunc(q.due, due, time.Time.Compare)
 			q.due = slices.Insert(q.due, i, due)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/store/record"
 )
 
 // maxIdleJumps is how often RunUntilIdle moves the clock before it gives up on work that never ends.
@@ -75,9 +76,17 @@ func (s *Service) finishDueWork(ctx context.Context) (idleMoment, error) {
 			continue
 		}
 		next, deadlineErr := s.backend.NextDeadline(ctx)
-		if err := errors.Join(err, deadlineErr); err != nil {
+		tick, tickErr := s.schedules.NextTick(ctx)
+		if err := errors.Join(err, deadlineErr, tickErr); err != nil {
 			return idleMoment{}, err
 		}
+		if !tick.IsZero() && !tick.After(now) {
+			if err := s.schedules.WakeAll(ctx); err != nil {
+				return idleMoment{}, err
+			}
+			continue
+		}
+		next = record.Earliest(record.At(next), record.At(tick)).UTC()
 		if next.IsZero() || next.After(now) {
 			message, waits := s.queues.firstDueAfter(now)
 			if waits && (next.IsZero() || message.Before(next)) {

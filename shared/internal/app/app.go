@@ -6,6 +6,7 @@ import (
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/hooks"
 	"github.com/errand/errand/shared/internal/pipelines"
+	"github.com/errand/errand/shared/internal/schedules"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/tasks"
 )
@@ -15,6 +16,7 @@ type App struct {
 	Backend   *durable.Backend
 	Tasks     *tasks.Service
 	Pipelines *pipelines.Service
+	Schedules *schedules.Service
 	Hooks     *hooks.Service
 	// Deliver is the handler of hooks' deliveries, from package delivery. Only a process that serves
 	// the built-in queue sets it, so that users' workers do not link that package.
@@ -29,10 +31,14 @@ func New(config durable.Config) *App {
 	a.Tasks.OtherFrame = a.Pipelines.Decline
 	a.Hooks = hooks.New(a.Backend, a.Tasks)
 	a.Tasks.Hooks, a.Pipelines.Hooks = a.Hooks, a.Hooks
+	a.Schedules = schedules.New(a.Backend, a.Tasks)
 	return a
 }
 
 // Feed connects a worker straight to the queues and the table, with no HTTP in between.
 func (a *App) Feed(w *executor.Worker) (*executor.Direct, error) {
+	if w.Settings().Queue == durable.BuiltInQueue {
+		return executor.NewDirect(w, a.Backend, withTicks{a.Tasks, a.Schedules}, a.Pipelines)
+	}
 	return executor.NewDirect(w, a.Backend, a.Tasks, a.Pipelines)
 }

@@ -28,13 +28,15 @@ type Start struct {
 	RunAt      time.Time
 	// Labels are added to the task's frames.
 	Labels map[string]string
+	// Notify, if set, is the record that gets an empty event each time that the task ends.
+	Notify port.Key
 	// AfterEnd is that of work.Spec.
 	AfterEnd bool
 }
 
 func (start Start) event() *rules.Start {
 	s := start.Submission
-	return &rules.Start{Labels: start.Labels, Call: steps.Call{
+	return &rules.Start{Labels: start.Labels, Notify: start.Notify.Partition, Call: steps.Call{
 		Data: &work.Payload{Inline: jsontext.Value(s.Data)}, RunAt: record.At(start.RunAt), Spec: work.Spec{
 			TaskID: start.ID, TenantID: s.TenantID, Namespace: s.Namespace, CorrelationKey: s.CorrelationKey,
 			Queue: s.Queue, ProgramID: s.Program.ID, Version: s.Program.Version,
@@ -61,7 +63,7 @@ func (s *Service) start(ctx context.Context, start *rules.Start) error {
 // outlive the sender. The caller must carry out the effects.
 func (s *Service) putStart(ctx context.Context, start *rules.Start) (committedTask, error) {
 	draft := rules.Task{Spec: start.Spec, RunAt: start.RunAt, Parent: start.Parent, Labels: start.Labels}
-	draft.Nonce, draft.RunID = s.backend.NewNonce(), s.backend.NewUUID()
+	draft.Nonce, draft.RunID, draft.Notify = s.backend.NewNonce(), s.backend.NewUUID(), start.Notify
 	reverses := cmp.Or(start.Reverses, &rules.Reverses{})
 	data, dataErr := s.load(ctx, work.Owner{}, start.Data)
 	result, resultErr := s.load(ctx, work.Owner{}, reverses.Result)

@@ -34,6 +34,8 @@ func (a *App) ShowTask(t task.Task) {
 		table.Field("attempt", fmt.Sprintf("%d of %d", t.Attempt, t.RetryPolicy.MaxAttempts))
 	}
 	table.Field("created", display.Time(t.CreatedAt))
+	table.Field("schedule", t.Schedule)
+	table.Field("tick", display.Time(t.ScheduledFor))
 	table.Field("run at", display.Time(t.RunAt))
 	table.Field("started", display.Time(t.StartedAt))
 	if t.State == task.Running {

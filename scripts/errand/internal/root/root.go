@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/errand/errand/scripts/errand/internal/apply"
 	"github.com/errand/errand/scripts/errand/internal/cli"
 	"github.com/errand/errand/scripts/errand/internal/dev"
 	"github.com/errand/errand/scripts/errand/internal/display"
@@ -24,6 +25,7 @@ import (
 	"github.com/errand/errand/scripts/errand/internal/hook"
 	"github.com/errand/errand/scripts/errand/internal/input"
 	"github.com/errand/errand/scripts/errand/internal/pipeline"
+	"github.com/errand/errand/scripts/errand/internal/schedule"
 	"github.com/errand/errand/scripts/errand/internal/submit"
 	"github.com/errand/errand/scripts/errand/internal/tasks"
 	"github.com/errand/errand/scripts/errand/internal/token"
@@ -33,11 +35,13 @@ import (
 
 // families lists the packages that have commands. A new package needs one line here.
 var families = []func(*cli.App) []*cobra.Command{
+	apply.Commands,
 	dev.Commands,
 	estimate.Commands,
 	fanout.Commands,
 	hook.Commands,
 	pipeline.Commands,
+	schedule.Commands,
 	submit.Commands,
 	tasks.Commands,
 	token.Commands,

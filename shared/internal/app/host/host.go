@@ -28,6 +28,8 @@ type Config struct {
 	// Open treats every caller as an admin.
 	Open    bool
 	Workers []*executor.Worker
+	// OnBuiltInBusy, if set, is the OnBusy of the built-in worker.
+	OnBuiltInBusy func(delta int)
 	// SweepEvery is the pause between sweeps, the first of which is at once.
 	SweepEvery time.Duration
 }
@@ -53,7 +55,7 @@ func API(a *app.App, open bool) (http.Handler, *access.Tokens) {
 func apiConfig(a *app.App, open bool) api.Config {
 	statistics := stats.New(a.Backend, a.Tasks, a.Pipelines)
 	return api.Config{
-		Tasks: a.Tasks, Pipelines: a.Pipelines, Tokens: access.New(a.Backend), Open: open, Log: a.Backend.Log,
+		Tasks: a.Tasks, Pipelines: a.Pipelines, Schedules: a.Schedules, Tokens: access.New(a.Backend), Open: open, Log: a.Backend.Log,
 		Stats: statistics, Operations: bulk.New(a.Backend, a.Tasks, statistics.Scopes), Hooks: a.Hooks,
 	}
 }
@@ -67,18 +69,20 @@ func Start(config Config) (*Host, error) {
 		return nil, err
 	}
 
+	builtIn, err := config.App.BuiltInWorker()
+	if err != nil {
+		return nil, err
+	}
+	if config.OnBuiltInBusy != nil {
+		builtIn.OnBusy = config.OnBuiltInBusy
+	}
+	config.Workers = append(config.Workers, builtIn)
 	feeds := make([]*executor.Direct, len(config.Workers))
 	for i, w := range config.Workers {
-		var err error
 		if feeds[i], err = config.App.Feed(w); err != nil {
 			return nil, err
 		}
 	}
-	builtIn, err := config.App.BuiltInFeed()
-	if err != nil {
-		return nil, err
-	}
-	feeds = append(feeds, builtIn)
 	listener, err := net.Listen("tcp", config.Addr)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/hooks"
 	"github.com/errand/errand/shared/internal/pipelines"
+	"github.com/errand/errand/shared/internal/schedules"
 	"github.com/errand/errand/shared/internal/server/access"
 	"github.com/errand/errand/shared/internal/stats"
 	"github.com/errand/errand/shared/internal/stats/bulk"
@@ -26,6 +27,7 @@ import (
 type Config struct {
 	Tasks      *tasks.Service
 	Pipelines  *pipelines.Service
+	Schedules  *schedules.Service
 	Tokens     *access.Tokens
 	Stats      *stats.Service
 	Operations *bulk.Service

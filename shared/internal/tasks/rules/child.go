@@ -27,6 +27,7 @@ type Start struct {
 	Parent     *Parent           `json:"parent,omitzero"`
 	Reverses   *Reverses         `json:"reverses,omitzero"`
 	Labels     map[string]string `json:"labels,omitzero"`
+	Notify     string            `json:"notify,omitzero"`
 }
 
 // ChildRetry gives a child a plain retry, as its given round.

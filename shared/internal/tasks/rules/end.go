@@ -40,7 +40,7 @@ func (t *Task) end(m record.Moment, state task.State) record.Change {
 	t.NotBefore, t.Declined, t.Resends = 0, nil, 0
 	t.Steps.StopAwaiting()
 	t.decideUndos()
-	change := t.cancelChildren().And(record.Write())
+	change := t.cancelChildren().And(t.notifyStarter()).And(record.Write())
 	switch {
 	case t.Member != nil && state == task.Cancelled:
 		t.Due = 0 // Only the stopping of its lane cancels a member, and that counts the member too.

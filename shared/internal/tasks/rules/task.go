@@ -63,6 +63,8 @@ type Task struct {
 
 	// Labels are added to the task's frames. They say what started it.
 	Labels map[string]string `json:"labels,omitzero"`
+	// Notify is the partition of a record that waits for the task to end. Only a task with Labels has one.
+	Notify string `json:"notify,omitzero"`
 
 	// These are nil unless the task is a workflow, or a workflow started it.
 	Steps    *steps.Log     `json:"steps,omitzero"`

@@ -19,6 +19,7 @@ tags:
   - { name: tasks, description: "Submit, read, cancel and retry." }
   - { name: fan-outs, description: One program over many items. }
   - { name: workflows, description: "Steps, signals and undos." }
+  - { name: schedules, description: Tasks that start at set times. }
   - { name: work, description: For workers that use HTTP. }
   - { name: pipelines, description: Process functions with keyed state and event-time timers. }
   - { name: hooks, description: "Webhooks, EventBridge events and tasks that follow from what happens." }

@@ -265,6 +265,8 @@ components:
         failure_group: { type: string, description: The group of GET /v1/failures that a failed task is in. }
         progress: { $ref: "#/components/schemas/Progress", description: The latest that the handler reported in this run. }
         progress_sequence: { $ref: "#/components/schemas/Count", description: Rises with each change of progress. }
+        schedule: { type: string, description: The name of the schedule that started the task. }
+        scheduled_for: { $ref: "#/components/schemas/Time", description: The nominal time of its tick. }
         parent_id: { $ref: "#/components/schemas/ID", description: The task whose step started this child or undo. }
         parent_step: { $ref: "#/components/schemas/Name" }
         step_count: { $ref: "#/components/schemas/Count" }
