@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/task"
 	"github.com/errand/errand/shared/worker"
 )
@@ -14,7 +15,7 @@ import (
 const replyPatience = 2 * time.Second
 
 // quietAccount is the event of a row that AccountMonitor has put out.
-type quietAccount = task.Event[task.RowEvent[accountReport]]
+type quietAccount = task.Event[process.RowEvent[accountReport]]
 
 // winBack is the workflow that a hook starts for each account that has gone quiet. It sends
 // a reminder, waits for the signal "reply", and sends an offer if none comes.

@@ -86,15 +86,9 @@ const (
 	EventHookTest EventType = "hook.test"
 )
 
-// Event is what a hook sends. T is Task for a task's end, process.Pipeline for a halt, and RowEvent for a row.
+// Event is what a hook sends. T is Task for a task's end, process.Pipeline for a halt, and process.RowEvent for a row.
 type Event[T any] struct {
 	Type      EventType `json:"type"`
 	Timestamp time.Time `json:"timestamp"`
 	Data      T         `json:"data"`
-}
-
-// RowEvent is the data of the event for one output row of a pipeline.
-type RowEvent[Row any] struct {
-	PipelineID string `json:"pipeline_id"`
-	Row        Row    `json:"row"`
 }

@@ -42,7 +42,7 @@ func TestAnEventArrivesThroughEventBridgeOnMoto(t *testing.T) {
 	w.pass(0)
 	messages := must(queues.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{QueueUrl: inbox, WaitTimeSeconds: 5})).Messages
 	if len(messages) != 1 {
-		t.Fatalf("no event arrived, and the deliveries are %+v", w.deliveries("bus"))
+		t.Fatalf("no event arrived: %v", w.deliveries("bus")[0].Error)
 	}
 	var got struct {
 		Detail struct {

@@ -16,6 +16,7 @@ import (
 	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/internal/wire/canon"
 	"github.com/errand/errand/shared/internal/wire/identity"
+	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -89,8 +90,8 @@ func (s *Service) SendRows(ctx context.Context, p pipelines.Source, at record.Ti
 			targets[string(row.Target)] = to
 		}
 		e := event{Cause: "row/" + p.RunID + "/" + row.Cursor, TenantID: p.TenantID, Namespace: p.Namespace}
-		e.Body, err = record.Encode(task.Event[task.RowEvent[jsontext.Value]]{
-			Type: task.EventPipelineRow, Timestamp: at.UTC(), Data: task.RowEvent[jsontext.Value]{PipelineID: p.ID, Row: row.JSON},
+		e.Body, err = record.Encode(task.Event[process.RowEvent[jsontext.Value]]{
+			Type: task.EventPipelineRow, Timestamp: at.UTC(), Data: process.RowEvent[jsontext.Value]{PipelineID: p.ID, Row: row.JSON},
 		})
 		if err != nil {
 			return errDamagedEvent

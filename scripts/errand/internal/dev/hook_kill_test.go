@@ -11,6 +11,7 @@ import (
 
 	"github.com/errand/errand/scripts/errand/internal/clitest"
 	"github.com/errand/errand/shared/client"
+	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -58,13 +59,13 @@ func TestEachQuietAccountStartsOneWorkflowThoughDevIsKilled(t *testing.T) {
 	states := map[string]task.State{}
 	for _, id := range awaitWorkflows(accounts) {
 		ended, err := c.Wait(t.Context(), id)
-		var event task.Event[task.RowEvent[struct{ Account string }]]
+		var event task.Event[process.RowEvent[struct{ Account string }]]
 		if err != nil || json.Unmarshal(ended.Data, &event) != nil {
 			t.Fatalf("%v: %s", err, ended.Data)
 		}
 		account := event.Data.Row.Account
 		if states[account] != "" || (ended.State == task.Failed) != (account == "bob") {
-			t.Errorf("a workflow of %s is %s (%v), and an earlier one %q", account, ended.State, ended.Error, states[account])
+			t.Fatalf("a workflow of %s is %s (%v), and an earlier one %q", account, ended.State, ended.Error, states[account])
 		}
 		states[account] = ended.State
 	}
