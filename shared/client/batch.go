@@ -62,6 +62,12 @@ func encodeBatchItem(item task.BatchItem) (json.RawMessage, error) {
 	if !item.RunAt.IsZero() {
 		encoded = canon.AppendString(append(encoded, `,"run_at":`...), formatTime(item.RunAt))
 	}
+	if item.Priority != "" {
+		if err := request.CheckPriority(item.Priority); err != nil {
+			return nil, at("/priority", err)
+		}
+		encoded = canon.AppendString(append(encoded, `,"priority":`...), string(item.Priority))
+	}
 	return append(encoded, '}'), nil
 }
 

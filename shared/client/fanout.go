@@ -48,13 +48,13 @@ func (c *Client) submitFanOut(ctx context.Context, s task.SubmitFanOut, items it
 		return Submitted{}, task.ErrInvalidInput.Problemf("a fan-out starts at once, so it takes no RunAt")
 	}
 	s.FanOut = withoutItems(s.FanOut, hasItems)
-	if err := cmp.Or(call{}.withKey(options.IdempotencyKey).err, request.CheckFanOut(&s)); err != nil {
+	if err := cmp.Or(call{}.withKey(options.IdempotencyKey).withPriority(options.Priority).err, request.CheckFanOut(&s)); err != nil {
 		return Submitted{}, err
 	}
 	if err := c.attachItems(ctx, &s.FanOut, items, ""); err != nil {
 		return Submitted{}, err
 	}
-	return c.submit(ctx, post("/v1/fanouts", s).withKey(options.IdempotencyKey))
+	return c.submit(ctx, post("/v1/fanouts", s).withKey(options.IdempotencyKey).withPriority(options.Priority))
 }
 
 // withoutItems puts one placeholder in place of a fan-out's items, so that checking its other fields copies no item.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"maps"
 	"net/http"
 	"net/url"
 
@@ -60,5 +61,29 @@ func (c *Client) fetchLimit(ctx context.Context, name string, target call) (task
 // underLimit puts the call's path under that of one limit. It checks the name, since other text in a path could name another route.
 func (c call) underLimit(name string) call {
 	c.path, c.err = "/v1/limits/"+name+c.path, cmp.Or(c.err, request.CheckDeclarationName("limit", name))
+	return c
+}
+
+// CheckLimit returns the error that PutLimit would, and stores nothing.
+func (c *Client) CheckLimit(ctx context.Context, name string, limit task.Limit) error {
+	put := post("", limit)
+	put.method, put.query = http.MethodPut, url.Values{"dry_run": {"true"}}
+	_, err := c.send(ctx, put.underLimit(name))
+	return err
+}
+
+// ResumeLimit lifts a limit's pause. A limit that is only a pause is deleted, and any other keeps all its other fields.
+func (c *Client) ResumeLimit(ctx context.Context, name string) error {
+	_, err := c.send(ctx, call{method: http.MethodPost, path: "/resume"}.underLimit(name))
+	return err
+}
+
+// withPriority adds the query parameter priority, unless that is empty.
+func (c call) withPriority(priority task.Priority) call {
+	if priority != "" {
+		query := url.Values{"priority": {string(priority)}}
+		maps.Copy(query, c.query)
+		c.query, c.err = query, cmp.Or(c.err, request.CheckPriority(priority))
+	}
 	return c
 }

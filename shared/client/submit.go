@@ -21,6 +21,8 @@ type SubmitOptions struct {
 	IdempotencyKey string
 	// RunAt delays the first attempt. It is part of the task's identity. A fan-out takes none.
 	RunAt time.Time
+	// Priority is no part of the identity, so a repeat does not change it. Members and children inherit it. Default normal.
+	Priority task.Priority
 }
 
 // Submitted is the answer to a submission.
@@ -38,7 +40,7 @@ func (c *Client) Submit(ctx context.Context, submission task.SubmitTask, options
 	if !options.RunAt.IsZero() {
 		submit.query = url.Values{"run_at": {formatTime(options.RunAt)}}
 	}
-	if submit = submit.withKey(options.IdempotencyKey); len(body) < echoBytes {
+	if submit = submit.withKey(options.IdempotencyKey).withPriority(options.Priority); len(body) < echoBytes {
 		return c.submit(ctx, submit)
 	}
 	header := http.Header{"Prefer": {"return=minimal"}}

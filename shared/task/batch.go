@@ -7,6 +7,7 @@ type BatchItem struct {
 	Task           SubmitTask `json:"task"`
 	IdempotencyKey string     `json:"idempotency_key,omitzero"`
 	RunAt          time.Time  `json:"run_at,omitzero"`
+	Priority       Priority   `json:"priority,omitzero"`
 }
 
 // BatchResult is the answer to one BatchItem: a task without payloads, or a problem.

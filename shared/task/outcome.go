@@ -37,6 +37,8 @@ type Outcome struct {
 	Final bool `json:"final,omitzero"`
 	// DelayMS is for snoozed.
 	DelayMS int64 `json:"delay_ms,omitzero"`
+	// HoldLimit is for snoozed, and names a limit. Nothing starts for the task's key of it until the delay is over.
+	HoldLimit string `json:"hold_limit,omitzero"`
 	// FanOut is for fan_out.
 	FanOut *FanOut `json:"fan_out,omitzero"`
 	// Checkpoint is for failed, snoozed and fan_out; nil keeps the last one.

@@ -38,6 +38,7 @@ const (
 	WaitSignal         WaitReason = "signal"          // suspended for a signal
 	WaitChild          WaitReason = "child"           // suspended for a child
 	WaitConcurrency    WaitReason = "max_concurrency" // a member without a slot
+	WaitLimit          WaitReason = "limit"           // a limit holds it back, or a pause
 )
 
 // Task is a task as the service reports it.
@@ -63,6 +64,10 @@ type Task struct {
 	EndedAt     time.Time `json:"ended_at,omitzero"`
 
 	WaitReason WaitReason `json:"wait_reason,omitempty"`
+	// Limit names the limit that the task waits for.
+	Limit string `json:"limit,omitzero"`
+	// Priority is empty for the normal one.
+	Priority Priority `json:"priority,omitzero"`
 	// WaitUntil is when a delay ends.
 	WaitUntil time.Time `json:"wait_until,omitzero"`
 	// WaitingFor names the steps that a suspended task waits for, up to 100 of them, and WaitingSince is when it was suspended.
@@ -166,6 +171,8 @@ type Member struct {
 	State      State      `json:"state"`
 	Attempt    int        `json:"attempt"`
 	WaitReason WaitReason `json:"wait_reason,omitempty"`
+	// Limit names the limit that the member waits for.
+	Limit string `json:"limit,omitzero"`
 	// MissingPayloads names the fields below that are left out because their stored bytes are lost or damaged.
 	MissingPayloads []string        `json:"missing_payloads,omitzero"`
 	Data            json.RawMessage `json:"data,omitzero"`

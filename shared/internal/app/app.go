@@ -5,6 +5,7 @@ package app
 import (
 	"github.com/errand/errand/shared/internal/executor"
 	"github.com/errand/errand/shared/internal/hooks"
+	"github.com/errand/errand/shared/internal/limits"
 	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/internal/schedules"
 	"github.com/errand/errand/shared/internal/store/durable"
@@ -17,6 +18,7 @@ type App struct {
 	Tasks     *tasks.Service
 	Pipelines *pipelines.Service
 	Schedules *schedules.Service
+	Limits    *limits.Service
 	Hooks     *hooks.Service
 	// Deliver is the handler of hooks' deliveries, from package delivery. Only a process that serves
 	// the built-in queue sets it, so that users' workers do not link that package.
@@ -32,6 +34,7 @@ func New(config durable.Config) *App {
 	a.Hooks = hooks.New(a.Backend, a.Tasks)
 	a.Tasks.Hooks, a.Pipelines.Hooks = a.Hooks, a.Hooks
 	a.Schedules = schedules.New(a.Backend, a.Tasks)
+	a.Limits = limits.New(a.Backend, a.Tasks, config.Now == nil)
 	return a
 }
 

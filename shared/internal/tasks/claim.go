@@ -45,6 +45,9 @@ func (s *Service) accept(
 	if err != nil {
 		return nil, err
 	}
+	if alarm := frame.Labels[task.LabelLimitAlarm]; alarm != "" && s.gate() != nil {
+		return nil, s.gate().Alarm(ctx, alarm)
+	}
 	stored, err := s.addressee(ctx, frame)
 	if err != nil {
 		return nil, err
@@ -68,7 +71,9 @@ func (s *Service) accept(
 			nobodyHasIt, err = s.backend.NobodyHas(ctx, programCode(&seen.Spec), &seen.Dispatch)
 			rule = func(t *rules.Task, m record.Moment) record.Change { return t.Decline(m, label, nobodyHasIt) }
 		default:
-			rule, err = s.prepareClaim(ctx, seen, claimed, settings.HeartbeatWindow)
+			if rule, err = s.prepareClaim(ctx, seen, claimed, settings.HeartbeatWindow); err == nil {
+				rule, err = s.passGate(ctx, seen, claimed, rule)
+			}
 		}
 		return onlyFor(seen, s.rule(rule)), err
 	})

@@ -16,6 +16,13 @@ import (
 // SubmitFanOut accepts a task that is only a fan-out, or finds the one that an equal
 // request made. caller is the scope of the caller's token. An empty key is absent.
 func (s *Service) SubmitFanOut(ctx context.Context, caller Scope, f *task.SubmitFanOut, key string) (_ task.Task, created bool, err error) {
+	return s.SubmitFanOutWith(ctx, caller, f, Options{IdempotencyKey: key})
+}
+
+// SubmitFanOutWith is SubmitFanOut with a priority as well as a key. It ignores options.RunAt.
+func (s *Service) SubmitFanOutWith(
+	ctx context.Context, caller Scope, f *task.SubmitFanOut, options Options,
+) (_ task.Task, created bool, err error) {
 	scope := Scope{f.TenantID, f.Namespace}
 	items, err := s.findItems(ctx, caller, scope, &f.FanOut)
 	if err != nil {
@@ -25,7 +32,8 @@ func (s *Service) SubmitFanOut(ctx context.Context, caller Scope, f *task.Submit
 	if err != nil {
 		return task.Task{}, false, err
 	}
-	draft := s.draft(ctx, identity.OfFanOut(f, itemsSHA256, key), scope, f.CorrelationKey)
+	draft := s.draft(ctx, identity.OfFanOut(f, itemsSHA256, options.IdempotencyKey), scope, f.CorrelationKey)
+	draft.SetPriority(options.Priority)
 	if problem := s.assign(&draft.Spec, f.Queue, f.Program, f.RetryPolicy, f.AttemptTimeoutMS); problem != nil {
 		return task.Task{}, false, problem
 	}

@@ -39,6 +39,9 @@ func frameOf(t *rules.Task, data []byte) task.DispatchRequest {
 	if t.CorrelationKey != nil {
 		frame.Labels[task.LabelCorrelationKey] = *t.CorrelationKey
 	}
+	if t.Priority != "" {
+		frame.Labels[task.LabelPriority] = string(t.Priority)
+	}
 	if t.Traceparent != "" {
 		frame.Labels[task.LabelTraceparent] = t.Traceparent
 	}

@@ -25,6 +25,7 @@ func (s *Service) readMembers(ctx context.Context, plan *fanout.Plan, indexes []
 func renewMember(t *rules.Task, plan *fanout.Plan, index int) {
 	old := *t
 	*t = *rules.NewMember(plan, index)
+	t.Limits = old.LimitsForRetry()
 	t.Outbox = old.Outbox // The old record's effects are still owed.
 	if old.Member != nil && old.Member.Generation >= plan.Fresh {
 		t.Steps = old.Steps // A plain retry keeps them, as it keeps the member's effect key.

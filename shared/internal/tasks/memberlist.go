@@ -158,6 +158,7 @@ func (s *Service) viewMember(f *fanout.Progress, index int, record *rules.Task) 
 	switch {
 	case record.CountsIn(&f.Plan):
 		member.WaitReason, _ = record.WaitReason(s.now())
+		member.Limit = record.HeldBy()
 	case f.Verdict == "":
 		record, member.WaitReason = &rules.Task{State: task.Queued}, task.WaitConcurrency
 	default:

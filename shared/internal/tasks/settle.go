@@ -97,6 +97,8 @@ func (s *Service) storeOutcome(ctx context.Context, t *rules.Task, outcome task.
 	switch stored.Outcome = outcome; outcome.Kind {
 	case task.OutcomeSucceeded:
 		stored.Payload, err = s.store(ctx, t.Owner(), outcome.Result)
+	case task.OutcomeSnoozed:
+		err = s.holdLimit(ctx, t, outcome)
 	case task.OutcomeContinued:
 		stored.NewRunID = s.backend.NewUUID()
 		stored.Payload, err = s.storeUnshared(ctx, t.Owner(), outcome.Data)

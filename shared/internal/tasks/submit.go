@@ -19,6 +19,7 @@ const maxRunAhead = 366 * 24 * time.Hour
 type Options struct {
 	IdempotencyKey string
 	RunAt          time.Time
+	Priority       task.Priority
 }
 
 // Submitted is the answer to one item of a batch. Its Task has no payloads.
@@ -31,7 +32,7 @@ type Submitted struct {
 // Submit accepts a task, or finds the one that an equal request made.
 func (s *Service) Submit(ctx context.Context, submission *task.SubmitTask, options Options) (_ task.Task, created bool, err error) {
 	id := identity.OfSubmission(submission, options.IdempotencyKey, options.RunAt)
-	c, created, err := s.put(ctx, submission, id, options.RunAt)
+	c, created, err := s.put(ctx, submission, id, options.RunAt, options.Priority)
 	if err != nil {
 		return task.Task{}, false, err
 	}
@@ -65,7 +66,8 @@ func (s *Service) SubmitBatch(ctx context.Context, items []task.BatchItem) []Sub
 	_ = s.backend.Each(context.WithoutCancel(ctx), len(groups), func(group int) error {
 		for _, i := range groups[group] {
 			result := &results[i]
-			if changes[i], result.Created, result.Err = s.put(ctx, &items[i].Task, ids[i], items[i].RunAt); result.Err == nil {
+			changes[i], result.Created, result.Err = s.put(ctx, &items[i].Task, ids[i], items[i].RunAt, items[i].Priority)
+			if result.Err == nil {
 				result.Task, result.Err = s.view(ctx, changes[i].Value)
 			}
 		}
@@ -76,16 +78,24 @@ func (s *Service) SubmitBatch(ctx context.Context, items []task.BatchItem) []Sub
 		follow[i] = &changes[i]
 	}
 	s.tasks.FollowUp(ctx, follow...)
+	for i, c := range changes {
+		if c.Write && c.Value.Parked() {
+			results[i].Task = s.viewAlone(c.Value)
+		}
+	}
 	return results
 }
 
 // put stores a submission. The caller must carry out the effects.
-func (s *Service) put(ctx context.Context, submission *task.SubmitTask, id identity.Identity, runAt time.Time) (_ committedTask, created bool, err error) {
+func (s *Service) put(
+	ctx context.Context, submission *task.SubmitTask, id identity.Identity, runAt time.Time, priority task.Priority,
+) (_ committedTask, created bool, err error) {
 	if runAt.Sub(s.backend.Now()) > maxRunAhead {
 		return committedTask{}, false, task.ErrInvalidInput.Problemf("run_at is more than a year ahead")
 	}
 	draft := s.draft(ctx, id, Scope{submission.TenantID, submission.Namespace}, submission.CorrelationKey)
 	draft.RunAt = record.At(runAt)
+	draft.SetPriority(priority)
 	problem := s.assign(&draft.Spec, submission.Queue, submission.Program, submission.RetryPolicy, submission.AttemptTimeoutMS)
 	if problem != nil {
 		return committedTask{}, false, problem

@@ -53,6 +53,11 @@ func StateFlag(cmd *cobra.Command, target *task.State, usage string) {
 	ChoiceFlag(cmd, target, "state", usage, task.Queued, task.Running, task.Waiting, task.Succeeded, task.Failed, task.Cancelled)
 }
 
+// PriorityFlag adds --priority.
+func PriorityFlag(cmd *cobra.Command, target *task.Priority) {
+	ChoiceFlag(cmd, target, "priority", "the work's `PRIORITY` (default normal)", task.PriorityHigh, task.PriorityNormal, task.PriorityLow)
+}
+
 // CorrelationKeyFlag adds --correlation-key. *target stays nil unless it is given, since the empty string is a valid key.
 func CorrelationKeyFlag(cmd *cobra.Command, target **string, usage string) {
 	cmd.Flags().Func("correlation-key", usage, func(key string) error {

@@ -27,6 +27,7 @@ func (a *App) ShowTask(t task.Task) {
 	table.Field("tenant", t.TenantID)
 	table.Field("namespace", t.Namespace)
 	table.Field("queue", t.Queue)
+	table.Field("priority", string(t.Priority))
 	if t.CorrelationKey != nil {
 		table.Field("correlation", fmt.Sprintf("%q", *t.CorrelationKey))
 	}
@@ -92,6 +93,8 @@ func waitCause(t task.Task) string {
 		return "its next attempt" + until
 	case task.WaitSnoozed:
 		return "the end of a snooze" + until
+	case task.WaitLimit:
+		return "the limit " + t.Limit
 	case task.WaitMembers:
 		return "its members"
 	default:
@@ -116,7 +119,7 @@ func TaskDetail(t task.Task) string {
 	switch {
 	case t.WaitReason == task.WaitMembers && t.FanOut != nil:
 		return MemberCounts(t.FanOut)
-	case t.Error != nil && t.WaitReason != task.WaitSnoozed && t.WaitReason != task.WaitUnknownProgram:
+	case t.Error != nil && t.WaitReason != task.WaitSnoozed && t.WaitReason != task.WaitUnknownProgram && t.Limit == "":
 		return display.Brief(FailureText(t.Error))
 	case t.WaitReason != "":
 		return "waits for " + waitCause(t)

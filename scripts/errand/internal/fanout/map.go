@@ -62,6 +62,7 @@ The work goes on if this command is stopped. Run it again to pick the work up.
 	cli.ProgramFlag(cmd, "run the program `ID@VERSION`", func(program task.Program) { m.request.Program = program })
 	cli.CorrelationKeyFlag(cmd, &m.request.CorrelationKey, "a `KEY` to find the task by")
 	cli.IdempotencyKeyFlag(cmd, &m.key)
+	cli.PriorityFlag(cmd, &m.priority)
 	cli.ChoiceFlag(cmd, &m.request.Mode, "mode", "the `MODE` that decides the fan-out (default all)", task.All, task.AllSettled, task.Race)
 	cli.CountFlag(cmd, &m.request.MaxConcurrency, "max-concurrency", "run at most `N` members at once (default 1000)")
 	cli.CountFlag(cmd, &m.request.RetryPolicy.MaxAttempts, "max-attempts", "try each member at most `N` times (default 3)")
@@ -76,8 +77,9 @@ The work goes on if this command is stopped. Run it again to pick the work up.
 // mapper is one run of "errand map".
 type mapper struct {
 	*cli.App
-	request task.SubmitFanOut
-	key     string
+	priority task.Priority
+	request  task.SubmitFanOut
+	key      string
 
 	client *client.Client
 	source itemFile
@@ -127,7 +129,8 @@ func (m *mapper) submit(ctx context.Context, path string) (task.Task, error) {
 	if err := m.source.read(m.App, path); err != nil {
 		return task.Task{}, err
 	}
-	answer, err := m.client.SubmitFanOutFrom(ctx, m.request, m.source.items, client.SubmitOptions{IdempotencyKey: m.key})
+	options := client.SubmitOptions{IdempotencyKey: m.key, Priority: m.priority}
+	answer, err := m.client.SubmitFanOutFrom(ctx, m.request, m.source.items, options)
 	if problem, refused := errors.AsType[*task.Problem](err); refused {
 		if index, inner, ofItem := cli.SplitItem(problem); ofItem && index < len(m.source.lines) {
 			return task.Task{}, cli.WithHint(m.source.fault(index, inner), nothingStarted)

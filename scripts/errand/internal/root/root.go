@@ -24,6 +24,7 @@ import (
 	"github.com/errand/errand/scripts/errand/internal/fanout"
 	"github.com/errand/errand/scripts/errand/internal/hook"
 	"github.com/errand/errand/scripts/errand/internal/input"
+	"github.com/errand/errand/scripts/errand/internal/limit"
 	"github.com/errand/errand/scripts/errand/internal/pipeline"
 	"github.com/errand/errand/scripts/errand/internal/schedule"
 	"github.com/errand/errand/scripts/errand/internal/submit"
@@ -40,6 +41,7 @@ var families = []func(*cli.App) []*cobra.Command{
 	estimate.Commands,
 	fanout.Commands,
 	hook.Commands,
+	limit.Commands,
 	pipeline.Commands,
 	schedule.Commands,
 	submit.Commands,

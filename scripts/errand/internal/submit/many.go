@@ -80,7 +80,7 @@ func (b *batcher) sendAll(ctx context.Context, documents iter.Seq2[input.Line, e
 			b.bad.Add(err)
 			continue
 		}
-		b.pending = append(b.pending, task.BatchItem{Task: submission, RunAt: b.options.RunAt})
+		b.pending = append(b.pending, task.BatchItem{Task: submission, RunAt: b.options.RunAt, Priority: b.options.Priority})
 		b.pendingLines = append(b.pendingLines, document.Number)
 		if b.pendingBytes += len(submission.Data); len(b.pending) == task.MaxBatchItems || b.pendingBytes >= maxPendingBytes {
 			if err := b.send(ctx); err != nil {

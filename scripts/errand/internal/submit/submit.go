@@ -42,6 +42,7 @@ A bad line is reported by number, and the other lines are still submitted.
 	cmd.Flags().BoolVar(&s.wait, "wait", false, "wait for the results, and exit 1 unless every task succeeds")
 	cli.TimeFlag(cmd, &s.options.RunAt, "run-at", "start no earlier than `TIME`, at most a year ahead; it becomes part of the identity")
 	cli.IdempotencyKeyFlag(cmd, &s.options.IdempotencyKey)
+	cli.PriorityFlag(cmd, &s.options.Priority)
 	return cmd
 }
 

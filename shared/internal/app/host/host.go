@@ -56,7 +56,7 @@ func apiConfig(a *app.App, open bool) api.Config {
 	statistics := stats.New(a.Backend, a.Tasks, a.Pipelines)
 	return api.Config{
 		Tasks: a.Tasks, Pipelines: a.Pipelines, Schedules: a.Schedules, Tokens: access.New(a.Backend), Open: open, Log: a.Backend.Log,
-		Stats: statistics, Operations: bulk.New(a.Backend, a.Tasks, statistics.Scopes), Hooks: a.Hooks,
+		Stats: statistics, Operations: bulk.New(a.Backend, a.Tasks, statistics.Scopes), Hooks: a.Hooks, Limits: a.Limits,
 	}
 }
 

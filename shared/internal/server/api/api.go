@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/errand/errand/shared/internal/hooks"
+	"github.com/errand/errand/shared/internal/limits"
 	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/internal/schedules"
 	"github.com/errand/errand/shared/internal/server/access"
@@ -26,6 +27,7 @@ import (
 // Config is what the handler serves. Only Open and Log may be left out.
 type Config struct {
 	Tasks      *tasks.Service
+	Limits     *limits.Service
 	Pipelines  *pipelines.Service
 	Schedules  *schedules.Service
 	Tokens     *access.Tokens

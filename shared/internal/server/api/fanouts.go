@@ -9,7 +9,10 @@ import (
 
 func (s *server) fanOutRoutes() []route {
 	return []route{
-		{method: http.MethodPost, path: "/v1/fanouts", allow: writers, body: true, idempotent: true, handle: s.submitFanOut},
+		{
+			method: http.MethodPost, path: "/v1/fanouts", allow: writers,
+			query: []string{"priority"}, body: true, idempotent: true, handle: s.submitFanOut,
+		},
 		{method: http.MethodPost, path: "/v1/fanouts/pages", allow: uploaders, body: true, handle: s.uploadItems},
 		{
 			method: http.MethodGet, path: "/v1/tasks/{id}/members", allow: anyToken,
@@ -26,7 +29,12 @@ func (s *server) submitFanOut(c *call) (reply, error) {
 	if err := c.requireScope(fanOut.TenantID, fanOut.Namespace); err != nil {
 		return reply{}, err
 	}
-	submitted, created, err := s.Tasks.SubmitFanOut(c.ctx, c.scope(), fanOut, c.idempotencyKey)
+	priority, err := c.priority()
+	if err != nil {
+		return reply{}, err
+	}
+	options := tasks.Options{IdempotencyKey: c.idempotencyKey, Priority: priority}
+	submitted, created, err := s.Tasks.SubmitFanOutWith(c.ctx, c.scope(), fanOut, options)
 	return reply{submitStatus(created), &submitted}, err
 }
 

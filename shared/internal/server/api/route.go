@@ -43,5 +43,5 @@ var (
 // routes is the route table.
 func (s *server) routes() []route {
 	return slices.Concat(s.taskRoutes(), s.fanOutRoutes(), s.stepRoutes(), s.workRoutes(), s.pipelineRoutes(), s.tokenRoutes(), s.siteRoutes(),
-		s.statsRoutes(), s.operationRoutes(), s.scheduleRoutes(), s.hookRoutes())
+		s.statsRoutes(), s.operationRoutes(), s.scheduleRoutes(), s.hookRoutes(), s.limitRoutes())
 }

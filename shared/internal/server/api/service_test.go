@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/shared/internal/hooks"
+	"github.com/errand/errand/shared/internal/limits"
 	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/internal/server/access"
 	"github.com/errand/errand/shared/internal/stats"
@@ -110,6 +111,7 @@ func (s *service) newProcess() Config {
 	config.Stats = stats.New(s.backend, config.Tasks, config.Pipelines)
 	config.Operations = bulk.New(s.backend, config.Tasks, config.Stats.Scopes)
 	config.Hooks = hooks.New(s.backend, config.Tasks)
+	config.Limits = limits.New(s.backend, config.Tasks, false)
 	return config
 }
 

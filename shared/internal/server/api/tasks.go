@@ -13,7 +13,7 @@ func (s *server) taskRoutes() []route {
 	return []route{
 		{
 			method: http.MethodPost, path: "/v1/tasks", allow: writers,
-			query: []string{"run_at"}, body: true, idempotent: true, handle: s.submitTask,
+			query: []string{"run_at", "priority"}, body: true, idempotent: true, handle: s.submitTask,
 		},
 		{method: http.MethodPost, path: "/v1/tasks/batch", allow: writers, body: true, handle: s.submitTasks},
 		{
@@ -32,7 +32,11 @@ func (s *server) taskRoutes() []route {
 }
 
 func (s *server) submitTask(c *call) (reply, error) {
-	options := tasks.Options{IdempotencyKey: c.idempotencyKey}
+	priority, err := c.priority()
+	if err != nil {
+		return reply{}, err
+	}
+	options := tasks.Options{IdempotencyKey: c.idempotencyKey, Priority: priority}
 	if c.query.Has("run_at") {
 		runAt, err := request.Time(c.query.Get("run_at"))
 		if err != nil {

@@ -144,6 +144,14 @@ func (d *Declarations[T]) Change(ctx context.Context, name string, edit func(old
 	return c.Value.Find(name), nil
 }
 
+// CheckRoom returns the problem with adding one more declaration to a set, if there is one.
+func (d *Declarations[T]) CheckRoom(set *DeclaredSet[T]) error {
+	if len(set.Items) >= MaxDeclarations {
+		return task.ErrConflict.Problemf("a deployment may have at most %d %s; delete one first", MaxDeclarations, d.plural)
+	}
+	return nil
+}
+
 func (d *Declarations[T]) apply(set *DeclaredSet[T], now record.Time, name string, edit func(*T) (*T, error)) (record.Change, error) {
 	var old *T
 	i, found := set.search(name)
@@ -163,8 +171,8 @@ func (d *Declarations[T]) apply(set *DeclaredSet[T], now record.Time, name strin
 		set.Items = slices.Delete(set.Items, i, i+1)
 	case found:
 		set.Items[i].Value, set.Items[i].UpdatedAt = *next, now
-	case len(set.Items) >= MaxDeclarations:
-		return record.Change{}, task.ErrConflict.Problemf("a deployment may have at most %d %s; delete one first", MaxDeclarations, d.plural)
+	case d.CheckRoom(set) != nil:
+		return record.Change{}, d.CheckRoom(set)
 	default:
 		set.Items = slices.Insert(set.Items, i, &Declared[T]{Name: name, Value: *next, CreatedAt: now, UpdatedAt: now})
 	}

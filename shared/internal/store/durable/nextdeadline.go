@@ -35,7 +35,11 @@ func (b *Backend) WorkStartsAfter(ctx context.Context, now time.Time) (waits boo
 
 // startsAt returns the time from which a record's work may start, or zero if it waits for no time.
 func (t table[T]) startsAt(raw port.Record) record.Time {
-	if stored, err := t.Decode(raw); err == nil && stored.Value != nil && t.kind.Queued != nil {
+	switch stored, err := t.Decode(raw); {
+	case err != nil || stored.Value == nil:
+	case t.kind.WaitsUntil != nil:
+		return t.kind.WaitsUntil(stored.Value)
+	case t.kind.Queued != nil:
 		if notBefore, queued := t.kind.Queued(stored.Value); queued {
 			return notBefore
 		}

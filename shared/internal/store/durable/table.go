@@ -46,6 +46,9 @@ type Kind[T any] struct {
 	// Queued reports whether the record waits for a worker, and from when. The sweeper resends its message while it does.
 	Queued func(*T) (notBefore record.Time, queued bool)
 
+	// WaitsUntil is for a kind without messages whose records make other work wait for a time. See Backend.WorkStartsAfter.
+	WaitsUntil func(*T) record.Time
+
 	// Advance does the work on other records that follows from this record's state. See record.AdvanceEffect.
 	Advance func(ctx context.Context, stored Stored[T]) error
 	// Receive applies an event that another record delivered. One sender's events first arrive in order, but any may come again later.

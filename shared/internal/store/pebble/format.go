@@ -149,7 +149,7 @@ func decodeChange(value []byte) (change port.Change, err error) {
 func encodeMessage(message broker.Stored) []byte {
 	value := make([]byte, 0, usualFieldBytes+len(message.Body))
 	value = binary.AppendUvarint(value, unlessZero(message.Due, time.Time.UnixNano))
-	return append(appendText(appendText(value, message.Queue), message.Trace), message.Body...)
+	return append(appendText(appendText(value, message.Queue), joinTrace(message)), message.Body...)
 }
 
 // decodeMessage undoes encodeMessage. The message refers to value, so the caller must not reuse it.
@@ -159,9 +159,25 @@ func decodeMessage(id uint64, value []byte) (broker.Stored, error) {
 	if due := f.number(); due != 0 {
 		message.Due = time.Unix(0, int64(due))
 	}
-	message.Queue, message.Trace = f.text(), f.text()
+	message.Queue = f.text()
+	splitTrace(f.text(), &message)
 	message.Body = f.rest
 	return message, f.err
+}
+
+// joinTrace puts a message's priority and group after its trace header, which holds no NUL. Format 1 had no field for them.
+func joinTrace(message broker.Stored) string {
+	if message.Group == "" && message.Priority == port.Normal {
+		return message.Trace
+	}
+	return message.Trace + nul + string([]byte{byte(message.Priority)}) + message.Group
+}
+
+func splitTrace(joined string, message *broker.Stored) {
+	var rest string
+	if message.Trace, rest, _ = strings.Cut(joined, nul); rest != "" {
+		message.Priority, message.Group = port.Priority(rest[0])%port.PriorityCount, rest[1:]
+	}
 }
 
 func unlessZero(t time.Time, count func(time.Time) int64) uint64 {

@@ -26,7 +26,8 @@ func (t *Task) Cancel(m record.Moment) record.Change {
 	change := t.tellWorker(m)
 	if t.State == task.Running {
 		t.revoke(m, task.OutcomeCancelled, nil)
-		t.Stopping = t.Parent != nil || t.Steps.HasUndos() // No undo may begin while the attempt's work is in flight.
+		// No undo may begin, and no other task may have its slots, while the attempt's work is in flight.
+		t.Stopping = t.Parent != nil || t.Steps.HasUndos() || t.HoldsSlots()
 	}
 	t.Error = &work.Failure{Code: task.FailureCancelled, Message: "the task was cancelled"}
 	if t.Member != nil {

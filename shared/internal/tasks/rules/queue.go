@@ -23,7 +23,7 @@ func (t *Task) enqueue(m record.Moment, notBefore record.Time) record.Change {
 
 // Queued reports whether the task waits for a worker, and from when. A suspended task does so from its next timer on.
 func (t *Task) Queued() (notBefore record.Time, queued bool) {
-	return t.NotBefore, t.State == task.Queued || (t.State == task.Waiting && t.NotBefore != 0)
+	return t.NotBefore, (t.State == task.Queued || (t.State == task.Waiting && t.NotBefore != 0)) && !t.Parked()
 }
 
 // Awaits reports whether the task waits for a worker, in the run and at the ordinal
@@ -78,6 +78,8 @@ func stepWaitReason(log *steps.Log) (reason task.WaitReason, until record.Time) 
 // WaitReason says why an unfinished task is not running, and until when.
 func (t *Task) WaitReason(now record.Time) (reason task.WaitReason, until record.Time) {
 	switch attempt := t.Current(); {
+	case t.Parked():
+		return task.WaitLimit, 0
 	case t.StillWaits(now):
 		return stepWaitReason(t.StepsAt(now))
 	case t.StateAt(now) == task.Waiting:

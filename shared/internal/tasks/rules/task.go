@@ -75,6 +75,9 @@ type Task struct {
 	// Stopping is set while a cancelled attempt may still be at work: until its worker settles, or its lease runs out.
 	Stopping bool `json:"stopping,omitzero"`
 
+	// Limits is nil unless a limit has bound the task.
+	Limits *Limits `json:"lim,omitzero"`
+
 	EndedAt   record.Time `json:"ended,omitzero"`
 	ExpiresAt record.Time `json:"exp,omitzero"`
 	// Extras is set if the task may own blobs, history or members, which must be removed when it expires.
@@ -85,7 +88,7 @@ type Task struct {
 
 // Format returns the oldest format whose code would handle the record rightly.
 func (t *Task) Format() int {
-	if t.Steps != nil || t.Signals != nil || t.Parent != nil || t.Labels != nil || t.Stopping || t.SharedLease() != nil {
+	if t.Steps != nil || t.Signals != nil || t.Parent != nil || t.Labels != nil || t.Stopping || t.Limits != nil || t.SharedLease() != nil {
 		return 2
 	}
 	return 1

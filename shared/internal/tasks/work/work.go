@@ -24,12 +24,21 @@ type Spec struct {
 	RetryDelayMS   int64   `json:"delay"`
 	TimeoutMS      int64   `json:"limit"`
 	Trace          string  `json:"trace,omitzero"`
+	// Priority is empty for the normal one. Members and children inherit it.
+	Priority task.Priority `json:"prio,omitzero"`
 	// Traceparent is the W3C header of the submission. Members and children inherit it.
 	Traceparent string `json:"tp,omitzero"`
 	// Depth is how many parents are above the task.
 	Depth int `json:"depth,omitzero"`
 	// AfterEnd is set if a hook started the task, or one above it, because another task ended. Its own end then starts no task.
 	AfterEnd bool `json:"after_end,omitzero"`
+}
+
+// SetPriority sets Priority from a request.
+func (s *Spec) SetPriority(priority task.Priority) {
+	if priority != task.PriorityNormal {
+		s.Priority = priority
+	}
 }
 
 // Program returns the program to run.

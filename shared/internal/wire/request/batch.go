@@ -54,6 +54,11 @@ func (item *BatchItem) read(r *canon.Reader) {
 				item.IdempotencyKey = r.Text()
 				r.Check(field.IdempotencyKey(item.IdempotencyKey))
 			}
+		case "priority":
+			if !r.Null() {
+				item.Priority = task.Priority(r.Text())
+				r.Check(checkPriority(item.Priority))
+			}
 		case "run_at":
 			item.RunAt = readTime(r)
 		default:

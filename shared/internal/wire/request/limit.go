@@ -63,6 +63,9 @@ func readLimit(r *canon.Reader) (limit task.Limit) {
 			}
 		case "per":
 			limit.Per = readList(r, "pointers in per", maxPerPointers, readPointer)
+			if len(limit.Per) == 0 {
+				limit.Per = nil
+			}
 		case "concurrency":
 			limit.Concurrency = int(readBetween(r, name, 1, task.MaxConcurrency))
 		case "rate":

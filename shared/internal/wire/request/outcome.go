@@ -24,7 +24,7 @@ const (
 var outcomeFields = map[task.OutcomeKind][]string{
 	task.OutcomeSucceeded: {"result"},
 	task.OutcomeFailed:    {"error", "retryable", "retry_after_ms", "final", "checkpoint"},
-	task.OutcomeSnoozed:   {"delay_ms", "checkpoint"},
+	task.OutcomeSnoozed:   {"delay_ms", "hold_limit", "checkpoint"},
 	task.OutcomeFanOut:    {"fan_out", "checkpoint"},
 	task.OutcomeContinued: {"data"},
 	task.OutcomeSuspended: {"steps", "store", "checkpoint"},
@@ -106,6 +106,9 @@ func readOutcomeField(r *canon.Reader, name string, outcome *task.Outcome) {
 		outcome.Final = r.Bool()
 	case "delay_ms":
 		outcome.DelayMS = r.Int()
+	case "hold_limit":
+		outcome.HoldLimit = r.Text()
+		r.Check(checkDeclarationName("limit", outcome.HoldLimit))
 	case "fan_out":
 		outcome.FanOut = readHandlerFanOut(r)
 	case "checkpoint":
@@ -134,6 +137,7 @@ func fieldsSet(outcome *task.Outcome) (fields []string) {
 	add("retry_after_ms", outcome.RetryAfterMS != nil)
 	add("final", outcome.Final)
 	add("delay_ms", outcome.DelayMS != 0)
+	add("hold_limit", outcome.HoldLimit != "")
 	add("fan_out", outcome.FanOut != nil)
 	add("checkpoint", len(outcome.Checkpoint) > 0)
 	add("steps", outcome.Steps != nil)
@@ -152,6 +156,9 @@ func finishOutcome(outcome *task.Outcome, fields []string) error {
 		if !slices.Contains(allowed, name) {
 			return canon.At("/"+name, fmt.Errorf("an outcome of the kind %s has no %s", outcome.Kind, name))
 		}
+	}
+	if err := checkDeclarationName("limit", cmp.Or(outcome.HoldLimit, "none")); err != nil {
+		return canon.At("/hold_limit", err)
 	}
 	switch {
 	case outcome.Kind == task.OutcomeFanOut && outcome.FanOut == nil:

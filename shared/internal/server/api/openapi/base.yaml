@@ -24,6 +24,7 @@ tags:
   - { name: pipelines, description: Process functions with keyed state and event-time timers. }
   - { name: hooks, description: "Webhooks, EventBridge events and tasks that follow from what happens." }
   - { name: monitoring, description: "Statistics, failure groups, scopes and bulk operations." }
+  - { name: limits, description: "Concurrency, rates and pauses." }
   - { name: tokens, description: Who may do what. }
   - { name: site, description: What needs no token. }
 

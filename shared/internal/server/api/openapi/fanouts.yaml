@@ -8,6 +8,7 @@ paths:
       x-roles: [admin, client]
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Priority"
       requestBody:
         required: true
         content: { application/json: { schema: { $ref: "#/components/schemas/SubmitFanOut" } } }
@@ -138,6 +139,7 @@ components:
         state: { $ref: "#/components/schemas/State" }
         attempt: { $ref: "#/components/schemas/Count" }
         wait_reason: { $ref: "#/components/schemas/WaitReason" }
+        limit: { $ref: "#/components/schemas/LimitName", description: The limit that it waits for. }
         missing_payloads: { $ref: "#/components/schemas/MissingPayloads" }
         data: { $ref: "#/components/schemas/Payload" }
         result: { $ref: "#/components/schemas/Payload" }

@@ -11,6 +11,7 @@ paths:
       parameters:
         - { name: run_at, in: query, description: At most a year ahead., schema: { $ref: "#/components/schemas/Time" } }
         - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Priority"
         - { name: Prefer, in: header, description: "return=minimal leaves the data out of a 201 reply.", schema: { type: string } }
       requestBody:
         required: true
@@ -211,6 +212,7 @@ components:
         task: { $ref: "#/components/schemas/SubmitTask" }
         idempotency_key: { type: [string, "null"], description: As the Idempotency-Key header. }
         run_at: { type: [string, "null"], format: date-time }
+        priority: { $ref: "#/components/schemas/Priority" }
     BatchResult:
       description: A task without its payloads, or a problem.
       type: object
@@ -257,6 +259,8 @@ components:
         heartbeat_at: { $ref: "#/components/schemas/Time" }
         ended_at: { $ref: "#/components/schemas/Time" }
         wait_reason: { $ref: "#/components/schemas/WaitReason" }
+        limit: { $ref: "#/components/schemas/LimitName", description: The limit that it waits for. }
+        priority: { $ref: "#/components/schemas/Priority" }
         wait_until: { $ref: "#/components/schemas/Time", description: When a delay ends. }
         error: { $ref: "#/components/schemas/Failure" }
         fan_out: { $ref: "#/components/schemas/FanOutStatus" }
@@ -287,7 +291,7 @@ components:
     WaitReason:
       description: Why unfinished work is not running.
       type: string
-      examples: [worker, run_at, retry_delay, snoozed, unknown_program, members, sleep, signal, child, max_concurrency]
+      examples: [worker, run_at, retry_delay, snoozed, unknown_program, members, sleep, signal, child, max_concurrency, limit]
     Failure:
       description: Why a task, a member or an attempt did not succeed.
       type: object

@@ -204,6 +204,7 @@ components:
       properties:
         kind: { type: string, enum: [snoozed] }
         delay_ms: { type: integer, format: int64, minimum: 0, maximum: 31622400000, default: 0 }
+        hold_limit: { $ref: "#/components/schemas/LimitName", description: Nothing starts for the task's key of this limit until the delay is over. }
         checkpoint: { $ref: "#/components/schemas/Checkpoint" }
     FanOutOutcome:
       description: The task waits for the members, and is then claimed again. Not for a member.
