@@ -35,7 +35,8 @@ var _ = addKind("hook", 8, 2, func(w *world) kind {
 	a := newHookAudit(w)
 	return kind{
 		workload: a.workload, deliver: a.deliverToRunner, written: a.written, checkAllEnded: a.checkAllEnded,
-		programs: map[string]func(*job) task.Outcome{originProgram: endSomehow, followUpProgram: endSomehow, hooks.DeliveryProgram.ID: a.deliver},
+		removedUnder: func(by *actor) bool { return a.runners != nil && a.runners.removedUnder(by) },
+		programs:     map[string]func(*job) task.Outcome{originProgram: endSomehow, followUpProgram: endSomehow, hooks.DeliveryProgram.ID: a.deliver},
 	}
 })
 

@@ -112,7 +112,10 @@ func (a *hookAudit) written(by author, writes []port.Write) {
 
 func (a *hookAudit) pipelineWritten(id string) {
 	a.wakeAll(&a.pipelineChanged)
-	p, _ := a.reader.Pipelines.Get(context.Background(), pipelines.Scope{}, id) // A deleted pipeline is not halted.
+	p, err := a.reader.Pipelines.Get(context.Background(), pipelines.Scope{}, id)
+	if err != nil {
+		a.runners.deletedAt = a.now
+	}
 	if p.State == process.PipelineHalted && a.events[haltEventName(p.Error.HaltID)] == nil {
 		a.happened(haltEventName(p.Error.HaltID), true)
 	}

@@ -74,6 +74,7 @@ func (a *workflowAudit) follow(by author, record port.Record, t *rules.Task) {
 	f.stored = t
 	if was.State.Ended() && was.RunID != t.RunID {
 		a.retry(by, f, was)
+		f.readyAt, a.lastChange = a.now, max(a.lastChange, a.now)
 		was = &rules.Task{State: task.Queued, Last: t.Last, Signals: was.Signals}
 	}
 	outcome := a.followAttempt(by, f, was)
@@ -146,7 +147,7 @@ func (a *workflowAudit) followAttempt(by author, f *flow, was *rules.Task) task.
 		return task.Outcome{}
 	}
 	holder := by.under == t.claim
-	if holder && by.outcome != nil && was.Stopping && !f.stored.Stopping {
+	if ((holder && by.outcome != nil) || by.intent == t.claim) && was.Stopping && !f.stored.Stopping {
 		t.over = true
 	}
 	if was.State != task.Running {
