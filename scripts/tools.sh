@@ -2,6 +2,8 @@
 # Sourced by the other scripts. Installs the development tools at pinned versions, once, outside the checkout.
 
 MOTO_VERSION=5.1.22
+# moto's EventBridge needs this package, and conda-forge's moto does not bring it.
+JSONPATH_VERSION=1.8.0
 CFN_LINT_VERSION=1.47.1
 CDK_VERSION=2.1149.0
 GOLANGCI_LINT_VERSION=2.12.2
@@ -16,7 +18,7 @@ HATCHLING_VERSION=1.32.4
 RELEASE=603f30f
 
 TOOLS=${ERRAND_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/errand}
-PYTHON_DIR=$TOOLS/moto-$MOTO_VERSION-cfn-lint-$CFN_LINT_VERSION
+PYTHON_DIR=$TOOLS/moto-$MOTO_VERSION-jsonpath-$JSONPATH_VERSION-cfn-lint-$CFN_LINT_VERSION
 CDK_DIR=$TOOLS/cdk-$CDK_VERSION
 EMULATOR_DIR=$TOOLS/emulator-$EMULATOR_VERSION
 GOLANGCI_LINT_DIR=$TOOLS/golangci-lint-$GOLANGCI_LINT_VERSION
@@ -54,7 +56,7 @@ from_conda_forge() {
 
 install_python() {
 	if have micromamba; then
-		from_conda_forge "$1" "moto=$MOTO_VERSION" "cfn-lint=$CFN_LINT_VERSION" flask flask-cors
+		from_conda_forge "$1" "moto=$MOTO_VERSION" "jsonpath-ng=$JSONPATH_VERSION" "cfn-lint=$CFN_LINT_VERSION" flask flask-cors
 	elif have python3; then
 		python3 -m venv "$1"
 		"$1/bin/python" -m pip install --quiet "moto[server]==$MOTO_VERSION" "cfn-lint==$CFN_LINT_VERSION"

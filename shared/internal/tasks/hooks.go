@@ -6,7 +6,6 @@ import (
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/rules"
-	"github.com/errand/errand/shared/internal/tasks/work"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -58,9 +57,4 @@ func (s *Service) StartAll(ctx context.Context, starts []Start) error {
 	})
 	s.tasks.FollowUp(ctx, changes...)
 	return err
-}
-
-// CheckTarget refuses a queue that is not declared, or that cannot run attempts with this timeout.
-func (s *Service) CheckTarget(queue string, timeoutMS int64) *task.Problem {
-	return s.assign(&work.Spec{}, queue, task.Program{}, task.RetryPolicy{}, timeoutMS)
 }
