@@ -19,15 +19,19 @@ func (e *Errand) grantAPI(role awsiam.IRole) {
 
 func (e *Errand) grantSweeper(role awsiam.IRole) {
 	e.grantTasks(role)
-	e.grantIndexes(role, indexDue)
+	e.grantIndexes(role, indexDue, "all-failed") // The second lists the halted pipelines.
 	allow(role, []*string{e.Table.TableArn()}, "dynamodb:DeleteItem")
 	e.denyTokens(role)
+	e.denyRecords(role, secretPartitions)
 }
 
 func (e *Errand) grantWorker(role awsiam.IRole, q *queue) {
 	e.grantTasks(role)
 	grantReceive(role, q.arns()...)
 	e.denyTokens(role)
+	if q != e.builtIn { // Only the built-in function signs hooks' requests.
+		e.denyRecords(role, secretPartitions)
+	}
 }
 
 // grantTasks allows what every part does: read and write records and payloads, and send messages to any queue.
@@ -74,13 +78,16 @@ func grantReceive(role awsiam.IRole, queues ...*string) {
 }
 
 // denyTokens forbids a role to read or write token records, so that a handler's code cannot make itself an admin.
-func (e *Errand) denyTokens(role awsiam.IRole) {
+func (e *Errand) denyTokens(role awsiam.IRole) { e.denyRecords(role, tokenPartitions) }
+
+// denyRecords forbids a role to read or write the records whose partition keys match a pattern.
+func (e *Errand) denyRecords(role awsiam.IRole, partitions string) {
 	role.AddToPrincipalPolicy(awsiam.NewPolicyStatement(&awsiam.PolicyStatementProps{
 		Effect:    awsiam.Effect_DENY,
 		Actions:   jsii.Strings("dynamodb:*"),
 		Resources: &[]*string{e.Table.TableArn()},
 		Conditions: &map[string]any{
-			"ForAnyValue:StringLike": map[string]string{"dynamodb:LeadingKeys": tokenPartitions},
+			"ForAnyValue:StringLike": map[string]string{"dynamodb:LeadingKeys": partitions},
 		},
 	}))
 }

@@ -22,7 +22,8 @@ func API() {
 // Sweeper handles every record whose deadline has passed, each time it is invoked. It ignores the event.
 // It never returns.
 func Sweeper() {
-	lambda.Start(sweeper{backend: mustApp().Backend, table: aws.TableName(), metrics: os.Stdout})
+	a := mustApp()
+	lambda.Start(sweeper{backend: a.Backend, pipelines: a.Pipelines, table: aws.TableName(), metrics: os.Stdout})
 }
 
 func mustApp() *app.App {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/errand/errand/shared/internal/pipelines"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
 	"github.com/errand/errand/shared/internal/store/port/porttest"
@@ -23,7 +24,7 @@ func sweepOnce(t *testing.T, b *durable.Backend) []byte {
 	ctx, cancel := context.WithTimeout(t.Context(), 55*time.Second)
 	defer cancel()
 	var log bytes.Buffer
-	_, err := sweeper{backend: b, table: "table", metrics: &log}.Invoke(ctx, []byte("{}"))
+	_, err := sweeper{backend: b, pipelines: pipelines.New(b), table: "table", metrics: &log}.Invoke(ctx, []byte("{}"))
 	must(t, err)
 	if bytes.IndexByte(log.Bytes(), '\n') != log.Len()-1 {
 		t.Errorf("the log is not one line: %s", &log)
