@@ -107,7 +107,9 @@ func (d *Dispatch) Decline(m Moment, label string, nobodyHasIt bool) (_ Change, 
 		return d.Send(m, m.Now), false // Another worker may be waiting, so the first time has no delay.
 	}
 	d.Declined.Count++
-	return d.Send(m, m.Now.Add(min(max(m.Now.Sub(d.Declined.Since)/4, time.Second), time.Minute))), false
+	// The count bounds the delay too. In a backlog much time passes between declines, though the right worker is there.
+	delay := min(m.Now.Sub(d.Declined.Since)/4, time.Duration(d.Declined.Count/2)*time.Second, time.Minute)
+	return d.Send(m, m.Now.Add(max(delay, time.Second))), false
 }
 
 // Grant gives the work to a worker, and returns its lease. The lease ends after a window without a beat, or at its timeout.
