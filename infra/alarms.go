@@ -37,7 +37,7 @@ type alarm struct {
 func (e *Errand) addMonitoring(api awslambda.Function) {
 	e.AlarmTopic = e.newAlarmTopic()
 	var alarms []interfacesawscloudwatch.IAlarmRef
-	for _, a := range e.serviceAlarms(api) {
+	for _, a := range append(e.serviceAlarms(api), e.statsAlarms()...) {
 		alarms = append(alarms, e.newAlarm(e.scope, a))
 	}
 	queues := slices.Clone(e.queues)
@@ -84,7 +84,7 @@ func (e *Errand) serviceAlarms(api awslambda.Function) []alarm {
 	}}
 }
 
-// sweepMetric is one that the sweeper writes to its log in the embedded metric format.
+// sweepMetric is one that the sweeper, or the stats function, writes to its log in the embedded metric format.
 func (e *Errand) sweepMetric(name, statistic string) awscloudwatch.Metric {
 	return awscloudwatch.NewMetric(&awscloudwatch.MetricProps{
 		Namespace:     jsii.String("Errand"),

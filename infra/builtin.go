@@ -37,6 +37,7 @@ func (e *Errand) addBuiltInWorker(errand source) {
 		RecursiveLoop: awslambda.RecursiveLoop_ALLOW,
 	})
 	e.grantWorker(function.Role(), e.builtIn)
+	e.grantIndexes(function.Role(), listIndexes...) // A bulk operation lists tasks.
 
 	quota := cmp.Or(e.props.AccountConcurrency, smallestConcurrency)
 	concurrency := min(max(quota/10, minMaxConcurrency), maxBuiltInConcurrency)

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awss3"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
 	"github.com/aws/constructs-go/constructs/v10"
@@ -40,6 +41,8 @@ type Errand struct {
 	queues []*queue
 	// builtIn is nil at format 1.
 	builtIn *queue
+	// stats is nil unless Props.Stats is set.
+	stats awslambda.Function
 	// more is nil if every queue fits the environment.
 	more *moreQueues
 	// workerConcurrency is the sum of MaxConcurrency over the Lambda workers.
@@ -70,6 +73,7 @@ func New(scope constructs.Construct, id string, props Props) *Errand {
 	api := e.addAPI(source)
 	e.addSweeper(source)
 	e.addBuiltInWorker(source)
+	e.addStats(source)
 	e.addMonitoring(api)
 
 	awscdk.NewCfnOutput(stack, jsii.String(outputURL), &awscdk.CfnOutputProps{Value: e.API.ApiEndpoint()})

@@ -75,6 +75,12 @@ type Props struct {
 	LogRetention awslogs.RetentionDays
 	// AlarmEmail is subscribed to the alarm topic. By default nobody is.
 	AlarmEmail string
+	// Stats keeps statistics: trends, failure groups, scopes, searches across tenants, and each queue's waiting tasks. It
+	// adds a stream to the table, and a function that reads it. They count from when it is turned on. Off, it costs nothing.
+	Stats bool
+	// FailureAlarmPercent, from 1 to 100, adds an alarm for when that share of the tasks that succeed or fail in five
+	// minutes fail, if there are at least ten. It needs Stats. By default there is no such alarm.
+	FailureAlarmPercent int
 	// TracePercent is the share of submissions that X-Ray traces, and bills for: 1 to 100. Default 1.
 	// At 100, Lambda also traces other invocations of the api function and of the workers.
 	TracePercent int
@@ -144,6 +150,7 @@ func (p Props) check() error {
 		within("AccountConcurrency", p.AccountConcurrency, 0, math.MaxInt32),
 		within("TracePercent", p.TracePercent, 1, 100),
 		checkEmail("AlarmEmail", p.AlarmEmail),
+		p.checkStats(),
 	}
 	if (p.TableName == "") != (p.BucketName == "") {
 		problems = append(problems, errors.New("TableName and BucketName must be set together, since records refer to objects in the bucket"))

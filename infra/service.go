@@ -27,9 +27,12 @@ const accessLogFormat = "$context.requestId $context.identity.sourceIp $context.
 	"$context.httpMethod $context.path"
 
 func (e *Errand) addAPI(errand source) awslambda.Function {
-	env := &environment{errand: e}
+	env := &environment{errand: e, extra: map[string]*string{}}
 	if !e.props.NoTracing {
-		env.extra = map[string]*string{envTracePercent: jsii.Sprintf("%d", e.props.TracePercent)}
+		env.extra[envTracePercent] = jsii.Sprintf("%d", e.props.TracePercent)
+	}
+	if e.props.Stats {
+		env.extra[envStats] = jsii.String("1")
 	}
 	function := e.newFunction(e.scope, "Api", env, &awslambda.FunctionProps{
 		Description: jsii.String("Errand's HTTP API"),

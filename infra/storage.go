@@ -31,6 +31,7 @@ func (e *Errand) newTable() awsdynamodb.Table {
 		TimeToLiveAttribute: jsii.String("x"),
 		BillingMode:         awsdynamodb.BillingMode_PAY_PER_REQUEST,
 		Encryption:          encryption,
+		Stream:              e.streamView(),
 		DeletionProtection:  jsii.Bool(true),
 		RemovalPolicy:       awscdk.RemovalPolicy_RETAIN,
 		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{

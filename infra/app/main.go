@@ -44,11 +44,13 @@ func synthesise() (err error) {
 		Description: jsii.String("Errand, a durable task service"),
 	})
 	errand := infra.New(stack, "Errand", infra.Props{
-		Format:             number("ERRAND_FORMAT", "2"),
-		AccountConcurrency: number("ERRAND_ACCOUNT_CONCURRENCY", "0"),
-		AlarmEmail:         os.Getenv("ERRAND_ALARM_EMAIL"),
-		TableName:          os.Getenv("ERRAND_TABLE_NAME"),
-		BucketName:         os.Getenv("ERRAND_BUCKET_NAME"),
+		Format:              number("ERRAND_FORMAT", "2"),
+		AccountConcurrency:  number("ERRAND_ACCOUNT_CONCURRENCY", "0"),
+		AlarmEmail:          os.Getenv("ERRAND_ALARM_EMAIL"),
+		Stats:               true,
+		FailureAlarmPercent: number("ERRAND_FAILURE_ALARM_PERCENT", "0"),
+		TableName:           os.Getenv("ERRAND_TABLE_NAME"),
+		BucketName:          os.Getenv("ERRAND_BUCKET_NAME"),
 	})
 	errand.AddWorker("default", infra.WorkerProps{Dir: "functions/worker"})
 

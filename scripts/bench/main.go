@@ -25,6 +25,7 @@ type section struct {
 var sections = []section{
 	{"calls", (*bench).calls},
 	{"cost", (*bench).cost},
+	{"statistics", (*bench).statistics},
 	{"keys", (*bench).keys},
 	{"canonical", (*bench).canonical},
 	{"throughput", (*bench).throughput},

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/shared/internal/wire/request"
+	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/task"
 )
 
@@ -81,6 +82,19 @@ func (c *Client) Failures(ctx context.Context, selection Selection) iter.Seq2[ta
 // Scopes yields the tenants and namespaces that the token may see and that have tasks or pipelines, by name.
 func (c *Client) Scopes(ctx context.Context) iter.Seq2[task.Scope, error] {
 	return each[task.Scope](ctx, c, get("/v1/scopes", nil))
+}
+
+// WhoAmI returns the token's role and scope.
+func (c *Client) WhoAmI(ctx context.Context) (task.Grant, error) {
+	grant, _, err := fetch(ctx, c, get("/v1/whoami", nil), func(g task.Grant) bool { return g.Role != "" })
+	return grant, err
+}
+
+// FindPipelines yields the pipelines that have a state id, without their manifests. If tenantID is empty, it searches all that the token may see.
+func (c *Client) FindPipelines(ctx context.Context, tenantID, stateID string) iter.Seq2[process.Pipeline, error] {
+	query := url.Values{"pipeline_state_id": {stateID}}
+	setQuery(query, "tenant_id", tenantID)
+	return each[process.Pipeline](ctx, c, get("/v1/pipelines", query))
 }
 
 // CountOperation says how many tasks an operation would touch, and changes nothing.

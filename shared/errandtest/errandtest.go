@@ -78,7 +78,7 @@ func Start(workers ...*worker.Worker) (*Service, error) {
 	s.changed.L = &s.mu
 	s.memory = memory.New(s.Now)
 	s.queues = &watchedQueues{Queues: s.memory.Queues, service: s}
-	ports := port.Ports{Store: s.memory.Store, Queues: s.queues, Blobs: s.memory.Blobs}
+	ports := port.Ports{Store: s.memory.Store, Queues: s.queues, Blobs: s.memory.Blobs, Feed: s.memory.Feed}
 	// Errors are the service's own faults; a failed attempt is an ordinary part of a test.
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	parts := app.New(durable.Config{Ports: ports, AnyQueue: &durable.Queue{}, Now: s.Now, Log: log, Format: durable.NewestFormat})

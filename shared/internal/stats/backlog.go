@@ -42,6 +42,18 @@ type backlog struct {
 	Unknown jsontext.Value `json:",embed"`
 }
 
+// place lets the record of an empty queue expire, once no batch that it has counted can come again.
+func (b *backlog) place() (placement durable.Placement) {
+	if len(b.Ready)+len(b.Delayed) == 0 {
+		var last record.Time
+		for _, shard := range b.Shards {
+			last = max(last, shard.At)
+		}
+		placement.TTL = last.Add(rememberShards).UTC()
+	}
+	return placement
+}
+
 func (b *backlog) add(stream string, events []waitEvent) {
 	if b.Stream != stream {
 		// The feed was off for a while, and the work that started meanwhile would otherwise be counted for ever.

@@ -53,7 +53,7 @@ func New(b *durable.Backend, t *tasks.Service, p *pipelines.Service) *Service {
 		laneRecords: durable.Register(b, durable.Kind[fanout.Lane]{}),
 		trends:      durable.Register(b, durable.Kind[period[trendCell]]{Place: (*period[trendCell]).place}),
 		failures:    durable.Register(b, durable.Kind[period[failureCell]]{Place: (*period[failureCell]).place}),
-		backlogs:    durable.Register(b, durable.Kind[backlog]{}),
+		backlogs:    durable.Register(b, durable.Kind[backlog]{Place: (*backlog).place}),
 	}
 }
 

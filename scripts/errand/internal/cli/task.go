@@ -23,6 +23,7 @@ func (a *App) ShowTask(t task.Task) {
 	table.Field("state", string(t.State))
 	table.Field("waits for", waitCause(t))
 	table.Field("waits since", display.Time(t.WaitingSince))
+	table.Field("progress", ProgressText(t.Progress))
 	table.Field("program", t.Program.String())
 	table.Field("tenant", t.TenantID)
 	table.Field("namespace", t.Namespace)
@@ -53,6 +54,7 @@ func (a *App) ShowTask(t task.Task) {
 	table.Field("result", string(t.Result))
 	table.Field("lost", strings.Join(t.MissingPayloads, ", "))
 	table.Field("error", FailureText(t.Error))
+	table.Field("group", t.FailureGroup)
 	if t.State == task.Failed || t.State == task.Cancelled {
 		table.Field("no retry", t.RetryRefusal)
 	}
@@ -119,6 +121,8 @@ func TaskDetail(t task.Task) string {
 	switch {
 	case t.WaitReason == task.WaitMembers && t.FanOut != nil:
 		return MemberCounts(t.FanOut)
+	case t.State == task.Running && t.Progress != nil:
+		return display.Brief(ProgressText(t.Progress))
 	case t.Error != nil && t.WaitReason != task.WaitSnoozed && t.WaitReason != task.WaitUnknownProgram && t.Limit == "":
 		return display.Brief(FailureText(t.Error))
 	case t.WaitReason != "":

@@ -33,6 +33,8 @@ type Watcher struct {
 	Bar *display.Progress
 	// onCounts, if set, is given a fan-out's counts now and then.
 	onCounts func(*task.FanOutStatus)
+	// showsProgress is set if Bar shows the progress that the handler reports.
+	showsProgress bool
 
 	said sync.Map
 }
@@ -50,8 +52,12 @@ func (w *Watcher) Await(ctx context.Context, id string) (ended task.Task, err er
 	defer stopReporting()
 	reporter.Go(func() { w.reportProgress(reporting, id) })
 
+	wait := w.Client.Wait
+	if w.showsProgress {
+		wait = w.followProgress
+	}
 	err = w.RetryOutages(ctx, func() (err error) {
-		ended, err = w.Client.Wait(ctx, id)
+		ended, err = wait(ctx, id)
 		return err
 	})
 	return ended, err
@@ -125,7 +131,7 @@ func (w *Watcher) SayOnce(text string) {
 	}
 }
 
-// AwaitOne waits for t to end. On a terminal it shows a fan-out's progress as a bar.
+// AwaitOne waits for t to end. On a terminal it shows a fan-out's progress, or the handler's, as a bar.
 func (a *App) AwaitOne(ctx context.Context, c *client.Client, t task.Task) (task.Task, error) {
 	w := a.Watch(c)
 	if t.WaitReason == task.WaitMembers && t.FanOut != nil && a.Notes.IsTerminal() {
@@ -136,6 +142,8 @@ func (a *App) AwaitOne(ctx context.Context, c *client.Client, t task.Task) (task
 			}
 			w.Bar.Set(f.Succeeded + f.Failed + f.Cancelled)
 		}
+	} else if a.Notes.IsTerminal() {
+		w.Bar, w.showsProgress = a.Notes.LaterProgress(), true
 	}
 	defer w.Bar.Clear()
 	ended, err := w.Await(ctx, t.TaskID)

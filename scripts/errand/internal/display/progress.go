@@ -2,6 +2,7 @@ package display
 
 import (
 	"io"
+	"sync"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -18,6 +19,9 @@ const (
 type Progress struct {
 	bar     *progressbar.ProgressBar
 	printer *Printer
+	// mu lets Show replace the bar, whose total is total, while another goroutine calls Clear.
+	mu    sync.Mutex
+	total int
 }
 
 // Progress starts a bar that counts up to total, or a spinner if total is 0.
@@ -40,6 +44,23 @@ func (p *Printer) Progress(label string, total int) *Progress {
 	)}
 }
 
+// LaterProgress returns a bar that shows nothing until Show is called.
+func (p *Printer) LaterProgress() *Progress { return &Progress{printer: p} }
+
+// Show draws a bar from LaterProgress. Its total may change, and is 0 if it is not known.
+func (p *Progress) Show(label string, done, total int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if total > 0 {
+		total = max(total, done)
+	}
+	if p.bar == nil || p.total != total || p.bar.IsFinished() {
+		p.bar, p.total = p.printer.Progress(label, total).bar, total
+	}
+	p.Set(done)
+	p.Label(label)
+}
+
 // Set shows that done units are complete.
 func (p *Progress) Set(done int) {
 	if p.bar != nil {
@@ -57,6 +78,8 @@ func (p *Progress) Label(label string) {
 // Clear takes the bar off the screen until it next changes. Call it before
 // printing a line, and at the end.
 func (p *Progress) Clear() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.bar != nil {
 		// The library's own way would leave what the terminal has echoed, such as ^C.
 		_, _ = io.WriteString(p.printer, eraseLine)

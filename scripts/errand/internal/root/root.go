@@ -25,6 +25,7 @@ import (
 	"github.com/errand/errand/scripts/errand/internal/hook"
 	"github.com/errand/errand/scripts/errand/internal/input"
 	"github.com/errand/errand/scripts/errand/internal/limit"
+	"github.com/errand/errand/scripts/errand/internal/monitor"
 	"github.com/errand/errand/scripts/errand/internal/pipeline"
 	"github.com/errand/errand/scripts/errand/internal/schedule"
 	"github.com/errand/errand/scripts/errand/internal/submit"
@@ -42,6 +43,7 @@ var families = []func(*cli.App) []*cobra.Command{
 	fanout.Commands,
 	hook.Commands,
 	limit.Commands,
+	monitor.Commands,
 	pipeline.Commands,
 	schedule.Commands,
 	submit.Commands,

@@ -38,7 +38,6 @@ func TestWrongUsageExits2AndNamesTheCause(t *testing.T) {
 		"map - --program echo@1 --attempt-timeout 0":          "--attempt-timeout must be from 1m",
 		"map - --program echo@1 --retry-delay 25h":            "--retry-delay must be from 0s",
 		"map - --program echo@1 --mode race --max-failures 1": "max_failures is for the mode all",
-		"list --all-tenants --state queued":                   "only failed tasks",
 		"retry --tenant= --namespace= --yes":                  "is empty",
 		"retry --dry-run " + clitest.SomeID:                   "neither a filter nor --dry-run",
 		"token create --role client --tenant=":                "--tenant is empty",

@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +33,9 @@ type operation struct {
 
 	filter      filter
 	yes, dryRun bool
+	// paced is what the service is asked to do if it has a PerSecond. With detach, the command does not wait for it.
+	paced  task.Operation
+	detach bool
 }
 
 // command gives cmd the operation's flags and body.
@@ -42,6 +44,8 @@ func (o *operation) command(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "act on what the filter finds without asking")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "list what the filter finds, and change nothing")
 	cmd.MarkFlagsMutuallyExclusive("yes", "dry-run")
+	cli.CountFlag(cmd, &o.paced.PerSecond, "per-second", "have the service "+o.verb+" what the filter finds, `N` tasks a second (at most 1,000)")
+	cmd.Flags().BoolVar(&o.detach, "detach", false, "with --per-second, print the operation and do not wait for it")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		filtered := slices.ContainsFunc(filterFlags, cmd.Flags().Changed)
 		switch {
@@ -49,8 +53,12 @@ func (o *operation) command(cmd *cobra.Command) *cobra.Command {
 			return fmt.Errorf("give the ids of the tasks to %s, or a filter such as --tenant, --namespace and --state", o.verb)
 		case len(args) > 0 && (filtered || o.dryRun):
 			return errors.New("ids go with neither a filter nor --dry-run")
+		case len(args) > 0 && o.paced.PerSecond > 0:
+			return errors.New("--per-second goes with a filter, not with ids")
+		case o.detach && o.paced.PerSecond == 0:
+			return errors.New("--detach goes with --per-second")
 		default:
-			return nil
+			return o.filter.check()
 		}
 	}
 	cmd.RunE = o.WithClient(o.run)
@@ -58,7 +66,9 @@ func (o *operation) command(cmd *cobra.Command) *cobra.Command {
 }
 
 func (o *operation) run(ctx context.Context, c *client.Client, ids []string) (err error) {
-	o.filter.state = cmp.Or(o.filter.state, o.usualState)
+	if o.filter.assumeState(o.usualState); o.paced.PerSecond > 0 {
+		return o.runPaced(ctx, c)
+	}
 	var targets []*task.Task
 	given := map[string]bool{} // an id given twice could be retried twice
 	for _, arg := range ids {

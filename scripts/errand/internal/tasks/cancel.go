@@ -11,7 +11,8 @@ import (
 )
 
 const bulkHelp = `With a filter in place of ids, it shows the tasks that match and asks before it
-acts. A script says --yes, or --dry-run to only list them.`
+acts. A script says --yes, or --dry-run to only list them.
+` + pacedHelp
 
 func cancelCommand(a *cli.App) *cobra.Command {
 	cmd := &cobra.Command{

@@ -120,7 +120,7 @@ func membersCommand(a *cli.App) *cobra.Command {
 func queuesCommand(a *cli.App) *cobra.Command {
 	return &cobra.Command{
 		Use:     "queues",
-		Short:   "List the queues, with an estimate of their messages",
+		Short:   "List the queues, with their waiting tasks and an estimate of their messages",
 		Example: "  errand queues",
 		Args:    cobra.NoArgs,
 		RunE: a.WithClient(func(ctx context.Context, c *client.Client, _ []string) error {
@@ -129,14 +129,18 @@ func queuesCommand(a *cli.App) *cobra.Command {
 				return err
 			}
 			return cli.PrintList(a, cli.ListOf(queues), cli.Listing[task.QueueStats]{
-				Header: []string{"QUEUE", "BACKLOG", "DELAYED", "IN FLIGHT", "DEAD LETTERS", "HEARTBEAT WINDOW"},
+				Header: []string{"QUEUE", "BACKLOG", "DELAYED", "IN FLIGHT", "DEAD LETTERS", "HEARTBEAT WINDOW", "WAITING TASKS", "OLDEST"},
 				None:   "There are no queues yet. A queue appears with its first task.",
 				Row: func(q task.QueueStats) []string {
 					row := []string{q.Queue}
 					for _, count := range []int64{q.Backlog, q.Delayed, q.InFlight, q.DeadLetters} {
 						row = append(row, strconv.FormatInt(count, 10))
 					}
-					return append(row, (time.Duration(q.HeartbeatWindowMS) * time.Millisecond).String())
+					row = append(row, (time.Duration(q.HeartbeatWindowMS) * time.Millisecond).String())
+					if q.WaitingTasks == nil || q.OldestWaitMS == nil {
+						return append(row, "", "") // The deployment keeps no statistics.
+					}
+					return append(row, strconv.FormatInt(*q.WaitingTasks, 10), (time.Duration(*q.OldestWaitMS/1000) * time.Second).String())
 				},
 			})
 		}),

@@ -1,9 +1,11 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,47 +16,69 @@ import (
 )
 
 // filterFlags are the names of the flags that a filter adds.
-var filterFlags = []string{"tenant", "namespace", "all-tenants", "state", "queue", "correlation-key", "program"}
+var filterFlags = []string{
+	"tenant", "namespace", "all-tenants", "state", "queue", "correlation-key", "program",
+	"since", "until", "ended-since", "ended-until", "parent", "schedule", "group", "id-prefix", "failed-members",
+}
 
 // filter selects tasks for list, cancel and retry.
 type filter struct {
 	cli.Scope
-	allTenants     bool
-	state          task.State
-	queue          string
-	correlationKey *string
-	program        task.Program
+	allTenants bool
+	// conditions holds all but the scope.
+	conditions client.Filter
 }
 
 func (f *filter) addFlags(cmd *cobra.Command) {
+	c := &f.conditions
 	f.Scope.AddFlags(cmd)
-	cli.StateFlag(cmd, &f.state, "only tasks in this `STATE`")
-	cmd.Flags().StringVar(&f.queue, "queue", "", "only tasks on this `QUEUE`")
-	cli.CorrelationKeyFlag(cmd, &f.correlationKey, "only tasks with this correlation `KEY`")
-	cli.ProgramFlag(cmd, "only tasks of the program `ID@VERSION`", func(program task.Program) { f.program = program })
-}
-
-// addAllTenantsFlag adds --all-tenants. The service lists only failed tasks across tenants, so cancel has no such flag.
-func (f *filter) addAllTenantsFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.allTenants, "all-tenants", false, "failed tasks of every tenant and namespace; needs an admin's token")
+	cmd.Flags().BoolVar(&f.allTenants, "all-tenants", false, "tasks of every tenant and namespace; needs an admin's token")
 	cmd.MarkFlagsMutuallyExclusive("all-tenants", "tenant")
 	cmd.MarkFlagsMutuallyExclusive("all-tenants", "namespace")
+	cli.StateFlag(cmd, &c.State, "only tasks in this `STATE`")
+	cmd.Flags().StringVar(&c.Queue, "queue", "", "only tasks on this `QUEUE`")
+	cli.CorrelationKeyFlag(cmd, &c.CorrelationKey, "only tasks with this correlation `KEY`")
+	cli.TextFlag(cmd, &c.Program, "program", "only tasks of the program `ID[@VERSION]`")
+	cli.PastFlag(cmd, &c.Since, "since", "only tasks created from this `TIME`, or this long ago, such as 2h")
+	cli.PastFlag(cmd, &c.Until, "until", "only tasks created before this `TIME`")
+	cli.PastFlag(cmd, &c.EndedSince, "ended-since", "only tasks that ended from this `TIME`")
+	cli.PastFlag(cmd, &c.EndedUntil, "ended-until", "only tasks that ended before this `TIME`")
+	cli.TextFlag(cmd, &c.ParentID, "parent", "only the children of the task `ID`")
+	cli.TextFlag(cmd, &c.Schedule, "schedule", "only tasks that the schedule `NAME` started")
+	cli.TextFlag(cmd, &c.Group, "group", "only the failed tasks of a `GROUP` that \"errand failures\" lists")
+	cli.TextFlag(cmd, &c.IDPrefix, "id-prefix", "only tasks whose ids begin with `TEXT`")
+	cmd.Flags().BoolVar(&c.FailedMembers, "failed-members", false, "only tasks that succeeded although members failed")
+}
+
+// assumeState sets the state, unless the flags say or imply one.
+func (f *filter) assumeState(state task.State) {
+	if f.conditions.State == "" && !f.conditions.FailedMembers {
+		f.conditions.State = state
+	}
+}
+
+// query returns the filter as the service takes it.
+func (f *filter) query() client.Filter {
+	query := f.conditions
+	if !f.allTenants {
+		query.TenantID, query.Namespace = f.Tenant, f.Namespace
+	}
+	return query
+}
+
+// check refuses an empty scope, which is most likely an unset shell variable, and which the service would take for every scope.
+func (f *filter) check() error {
+	if !f.allTenants && (f.Tenant == "" || f.Namespace == "") {
+		return cli.Usagef("--tenant or --namespace is empty")
+	}
+	return nil
 }
 
 // tasks yields the tasks that match, newest first.
 func (f *filter) tasks(ctx context.Context, c *client.Client) iter.Seq2[task.Task, error] {
-	query := client.Filter{TenantID: f.Tenant, Namespace: f.Namespace, State: f.state, Queue: f.queue, CorrelationKey: f.correlationKey}
 	return func(yield func(task.Task, error) bool) {
-		if f.allTenants {
-			if f.state != "" && f.state != task.Failed {
-				yield(task.Task{}, cli.Usagef("--all-tenants finds only failed tasks, not %s ones", f.state))
-				return
-			}
-			query.TenantID, query.Namespace, query.State = "", "", task.Failed
-		}
-		for t, err := range c.List(ctx, query) {
-			matches := f.program == task.Program{} || f.program == t.Program
-			if (err != nil || matches) && !yield(t, cli.BlameFlags(err)) {
+		for t, err := range c.List(ctx, f.query()) {
+			if !yield(t, cli.BlameFlags(err)) {
 				return
 			}
 		}
@@ -75,7 +99,8 @@ func (f *filter) listing() cli.Listing[task.Task] {
 		},
 	}
 	if f.allTenants {
-		list.Header, list.None = append([]string{"TENANT", "NAMESPACE"}, list.Header...), "No failed task matches in any tenant."
+		list.Header = append([]string{"TENANT", "NAMESPACE"}, list.Header...)
+		list.None = fmt.Sprintf("No %s matches in any tenant.", strings.TrimSpace(string(f.conditions.State)+" task"))
 	}
 	return list
 }
@@ -86,16 +111,24 @@ func listCommand(a *cli.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List the tasks of a tenant and a namespace, newest first",
+		Long: `List the tasks of a tenant and a namespace, newest first. --all-tenants lists
+failed tasks, unless --state, --parent, --schedule, --id-prefix or
+--failed-members says what to look for. "errand find" searches in every state.`,
 		Example: `  errand list --tenant acme --namespace billing
   errand list --tenant acme --namespace billing --correlation-key order-17 --json
   errand list --all-tenants --state failed`,
 		Args: cobra.NoArgs,
 		RunE: a.WithClient(func(ctx context.Context, c *client.Client, _ []string) error {
+			if err := f.check(); err != nil {
+				return err
+			}
+			if c := f.conditions; f.allTenants && cmp.Or(c.ParentID, c.Schedule, c.IDPrefix) == "" {
+				f.assumeState(task.Failed)
+			}
 			return cli.PrintFirst(a, limit, f.tasks(ctx, c), f.listing())
 		}),
 	}
 	f.addFlags(cmd)
-	f.addAllTenantsFlag(cmd)
 	cli.LimitFlag(cmd, &limit)
 	return cmd
 }

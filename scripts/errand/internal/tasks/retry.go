@@ -22,13 +22,13 @@ func retryCommand(a *cli.App) *cobra.Command {
 A workflow keeps its steps, and runs again those that failed last.
 A fan-out runs only the members that did not succeed.
 
-` + bulkHelp + ` A filter finds failed
-tasks unless --state says otherwise.`,
+` + bulkHelp + ` A filter finds failed tasks unless --state says otherwise.`,
 		Example: `  errand retry "$id"
   errand retry "$id" --from-step charge
   errand retry "$id" --versions order=2,charge=3 --fresh
   errand retry --tenant acme --namespace billing --program resize@1 --program-version 2
-  errand retry --all-tenants --queue images --dry-run`,
+  errand retry --all-tenants --queue images --dry-run
+  errand retry --all-tenants --group "$group" --per-second 50`,
 	}
 	r := &retrier{notes: map[string]int{}}
 	flags := cmd.Flags()
@@ -42,8 +42,10 @@ tasks unless --state says otherwise.`,
 		App: a, verb: "retry", done: "Retried", usualState: task.Failed, appliesTo: r.appliesTo, act: r.retry, tookEffect: r.noteVersions,
 	}
 	op.command(cmd)
-	op.filter.addAllTenantsFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("per-second", "versions")
+	cmd.MarkFlagsMutuallyExclusive("per-second", "from-step")
 	cmd.RunE = a.WithClient(func(ctx context.Context, c *client.Client, ids []string) error {
+		op.paced.ProgramVersion, op.paced.Fresh = r.request.ProgramVersion, r.request.Fresh
 		err := op.run(ctx, c, ids)
 		for _, note := range slices.Sorted(maps.Keys(r.notes)) {
 			a.Warnf("%s: %s.", display.Count(r.notes[note], "task"), note)

@@ -56,8 +56,12 @@ func (a Activity) Merge(other Activity) Activity {
 // entry is the record of one scope, whose names are in its key.
 type entry struct {
 	Activity
+	// EmptyAt is when the scope was found idle and empty. The store then drops the record.
+	EmptyAt record.Time    `json:"empty,omitzero"`
 	Unknown jsontext.Value `json:",embed"`
 }
+
+func (e *entry) place() durable.Placement { return durable.Placement{TTL: e.EmptyAt.UTC()} }
 
 // Directory is one process's access to the scopes of a deployment.
 type Directory struct {
@@ -71,7 +75,7 @@ type Directory struct {
 
 // New does no I/O.
 func New(b *durable.Backend, t *tasks.Service, p *pipelines.Service) *Directory {
-	d := &Directory{backend: b, tasks: t, pipelines: p, entries: durable.Register(b, durable.Kind[entry]{})}
+	d := &Directory{backend: b, tasks: t, pipelines: p, entries: durable.Register(b, durable.Kind[entry]{Place: (*entry).place})}
 	d.noted = durable.NewCache[tasks.Scope, Activity](cachedScopes)
 	return d
 }
@@ -94,7 +98,7 @@ func (d *Directory) Note(ctx context.Context, scope tasks.Scope, seen Activity) 
 		if e.covers(seen) {
 			return record.Change{}, nil
 		}
-		e.Activity = e.Merge(seen)
+		e.Activity, e.EmptyAt = e.Merge(seen), 0
 		return record.Write(), nil
 	})
 	if err == nil && c.Value != nil {
@@ -136,7 +140,7 @@ func (d *Directory) List(ctx context.Context, within tasks.Scope, paging tasks.P
 	found := make([]task.Scope, len(records))
 	err = d.backend.Each(ctx, len(records), func(i int) error {
 		stored, err := d.entries.Decode(records[i])
-		if err != nil {
+		if err != nil || stored.Value.EmptyAt != 0 {
 			return err
 		}
 		scope := scopeOf(stored.Key)
@@ -145,13 +149,26 @@ func (d *Directory) List(ctx context.Context, within tasks.Scope, paging tasks.P
 			return err
 		case inUse:
 			found[i] = task.Scope{TenantID: scope.TenantID, Namespace: scope.Namespace, ActiveAt: stored.Value.At.UTC()}
-		case d.backend.Moment().Now > stored.Value.At.Add(forgetAfter):
-			return d.entries.Delete(ctx, stored)
+		default:
+			return d.forget(ctx, stored)
 		}
 		return nil
 	})
 	page.Items, page.NextCursor = slices.DeleteFunc(found, func(s task.Scope) bool { return s.TenantID == "" }), next
 	return page, err
+}
+
+// forget lets the record of an empty scope expire, if it has been idle for long enough.
+func (d *Directory) forget(ctx context.Context, stored durable.Stored[entry]) error {
+	_, err := d.entries.Commit(ctx, stored, durable.IfExists(func(e *entry) record.Change {
+		now := d.backend.Moment().Now
+		if now < e.At.Add(forgetAfter) {
+			return record.Change{}
+		}
+		e.EmptyAt = now
+		return record.Write()
+	}))
+	return err
 }
 
 // inUse reports whether a scope still has a task or a pipeline.

@@ -26,6 +26,7 @@ const (
 
 	// The rest are optional.
 	envFormat       = "ERRAND_FORMAT"
+	envStats        = "ERRAND_STATS"
 	envTracePercent = "ERRAND_TRACE_PERCENT"
 	// envMoreQueues is BUCKET/KEY of a document like ERRAND_QUEUES, for the queues that do not fit the
 	// environment. Each SQS name in it lacks the prefix envMorePrefix, which is known only at deployment.
@@ -74,6 +75,7 @@ func FromEnv(ctx context.Context) (durable.Config, error) {
 	if name := os.Getenv(envBuiltIn); name != "" {
 		resources.Queues[durable.BuiltInQueue] = queueURL(name)
 	}
+	config.StatsStream = os.Getenv(envStats) != ""
 	config.Retention, config.Format = time.Duration(seconds)*time.Second, format
 	config.Ports, config.Tracer = Open(base, resources), Sampler{Percent: percent}
 	return config, nil

@@ -51,6 +51,9 @@ func deploy(t *testing.T) *deployment {
 		BatchSize      int32
 	}
 	for id, feed := range properties[mapping](t, d.template, "AWS::Lambda::EventSourceMapping") {
+		if strings.Contains(id, "Stats") {
+			continue // Its source is the table's stream.
+		}
 		name := strings.TrimPrefix(d.resolve(feed.EventSourceArn), arn(queueType, ""))
 		url := *must(d.sqs.GetQueueUrl(t.Context(), &sqs.GetQueueUrlInput{QueueName: &name})).in(t).QueueUrl
 		if strings.Contains(id, "BuiltIn") {

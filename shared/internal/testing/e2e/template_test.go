@@ -111,6 +111,8 @@ func (s *stack) resolve(expression json.RawMessage) string {
 	case call.GetAtt != nil && call.GetAtt[1] == "Arn":
 		id := call.GetAtt[0]
 		return arn(s.Resources[id].Type, s.names[id])
+	case call.GetAtt != nil && call.GetAtt[1] == "StreamArn":
+		return arn(tableType, s.names[call.GetAtt[0]]) + "/stream"
 	case call.GetAtt != nil && call.GetAtt[1] == "QueueName":
 		return s.names[call.GetAtt[0]]
 	case pseudo[call.Ref] != "":
