@@ -31,7 +31,7 @@ var (
 )
 
 // The deployment has two hooks for every event in hookNamespace: one calls a URL, and the other starts a task.
-var _ = addKind("hook", 8, 2, func(w *world) kind {
+var _ = addKind("hook", 5, 2, func(w *world) kind {
 	a := newHookAudit(w)
 	return kind{
 		workload: a.workload, deliver: a.deliverToRunner, written: a.written, checkAllEnded: a.checkAllEnded,

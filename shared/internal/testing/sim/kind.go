@@ -66,7 +66,7 @@ func pickKinds(r random, only string) []kindSpec {
 		panic("there is no kind " + only)
 	}
 	first, second := oneOf(r, byWeight...), oneOf(r, byWeight...)
-	if first != second && r.chance(0.15) {
+	if first != second && r.chance(0.1) {
 		return []kindSpec{kindSpecs[first], kindSpecs[second]}
 	}
 	return []kindSpec{kindSpecs[first]}

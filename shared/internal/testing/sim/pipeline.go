@@ -22,7 +22,7 @@ var (
 	longLog       = newEvent("a pipeline's input fills a folder of blobs")
 )
 
-var _ = addKind("pipeline", 10, 0, func(w *world) kind {
+var _ = addKind("pipeline", 8, 0, func(w *world) kind {
 	a := &pipelineAudit{world: w, heads: durable.Register(w.reader.Backend, durable.Kind[head]{}), runners: map[*app.App]*pipelines.Runner{}}
 	return kind{workload: a.workload, deliver: a.deliver, written: a.written, removedUnder: a.removedUnder, checkAllEnded: a.checkAllEnded}
 })
