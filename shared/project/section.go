@@ -7,7 +7,7 @@ import (
 )
 
 // sections are in the order in which they are applied, so that a new schedule's first task meets the file's limits and hooks.
-var sections = []section{schedules{}}
+var sections = []section{limits{}, hooks{}, schedules{}}
 
 // section is one kind of thing that a project file declares.
 type section interface {

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/task"
 )
@@ -94,7 +93,7 @@ func (w *Worker) Check() error {
 	switch {
 	case w.settings.Concurrency < 0:
 		return fmt.Errorf("the worker's Concurrency is %d, and must be at least 1", w.settings.Concurrency)
-	case len(w.handlers) == 0 && w.fallback == nil && len(w.functions) == 0 && w.settings.Queue != durable.BuiltInQueue:
+	case len(w.handlers) == 0 && w.fallback == nil && len(w.functions) == 0:
 		return errors.New("the worker has no handler; register one with Handle before it starts")
 	default:
 		return nil

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
@@ -19,6 +20,7 @@ func scheduleOf(fields string) string {
 
 func onASchedule(body string) func(*service) preparedRequest {
 	return func(s *service) preparedRequest {
+		s.backend.Format = durable.NewestFormat
 		s.send(http.MethodPut, schedulePath(""), scheduleOf(`"cron":"@daily"`)).want(http.StatusCreated)
 		return preparedRequest{id: "report", query: "?" + acmeQuery, body: body}
 	}
@@ -52,6 +54,7 @@ func TestAListOfSchedulesWithNoScopeShowsOnlyTheTokensOwn(t *testing.T) {
 
 func TestAScheduleShowsItsTimesInItsZoneAndItsTaskNamesIt(t *testing.T) {
 	s := start(t)
+	s.backend.Format = durable.NewestFormat
 	body := scheduleOf(`"cron":"30 2 * * *","time_zone":"asia/kathmandu"`)
 	s.send(http.MethodPut, schedulePath("")+"&dry_run=true", body).want(http.StatusNoContent)
 	s.get(schedulePath("")).want(http.StatusNotFound)

@@ -14,6 +14,7 @@ import (
 	"github.com/errand/errand/shared/internal/hooks"
 	"github.com/errand/errand/shared/internal/limits"
 	"github.com/errand/errand/shared/internal/pipelines"
+	"github.com/errand/errand/shared/internal/schedules"
 	"github.com/errand/errand/shared/internal/server/access"
 	"github.com/errand/errand/shared/internal/stats"
 	"github.com/errand/errand/shared/internal/stats/bulk"
@@ -112,6 +113,7 @@ func (s *service) newProcess() Config {
 	config.Operations = bulk.New(s.backend, config.Tasks, config.Stats.Scopes)
 	config.Hooks = hooks.New(s.backend, config.Tasks)
 	config.Limits = limits.New(s.backend, config.Tasks, false)
+	config.Schedules = schedules.New(s.backend, config.Tasks)
 	return config
 }
 
