@@ -22,7 +22,7 @@ const (
 	statsKept = 40 * 24 * time.Hour
 )
 
-var batchRepeated = newEvent("the change feed delivers changes again")
+var changesRepeated = newEvent("the change feed delivers changes again")
 
 // statsAudit folds the feed of a few tasks through faults and repeats, and compares the statistics with what it saw written.
 type statsAudit struct {
@@ -142,7 +142,7 @@ func (a *statsAudit) fold(self *actor) {
 		case err != nil:
 			self.sleep(time.Second)
 		case a.chance(0.2):
-			a.count(batchRepeated)
+			a.count(changesRepeated)
 			next = a.between(0, next)
 		default:
 			next += len(batch.Items)
