@@ -2,7 +2,6 @@ package limits
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"github.com/errand/errand/shared/internal/limits/slots"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
-	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/rules"
 	"github.com/errand/errand/shared/task"
 )
@@ -142,32 +140,6 @@ func lineOf(refs []*keyRef, priority task.Priority) *keyRef {
 		parts = append(parts, string(ref.id))
 	}
 	return &keyRef{id: keyID(lineGroup + durable.Digest(parts...)), bounds: slots.Bounds{Concurrency: size}, blank: slots.Key{LineSlots: size}}
-}
-
-// keyRule changes a key, and reports whether it did.
-type keyRule func(k *slots.Key, now record.Time) (changed bool)
-
-// changeKey commits a rule on a key, and returns the key as it is afterwards. If the key has
-// no record the rule starts from blank, or is left out if that is nil. The result may then be nil.
-func (s *Service) changeKey(ctx context.Context, set *declaredSet, id keyID, blank *slots.Key, rule keyRule) (*slots.Key, error) {
-	c, err := s.keys.Change(ctx, id.record(), func(k *slots.Key, exists bool) (record.Change, error) {
-		if !exists && blank == nil {
-			return record.Change{}, nil
-		}
-		if !exists {
-			*k = *blank
-		} else if blank != nil {
-			k.LineSlots = blank.LineSlots
-		}
-		if m := s.backend.Moment(); rule(k, m.Now) {
-			return k.Touch(m, set.Version), nil
-		}
-		return record.Change{}, nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("change a limit's key: %w", err)
-	}
-	return c.Value, nil
 }
 
 // readKeys reads up to limit keys of a limit, or lines, that are in one shard and come after a sort key.

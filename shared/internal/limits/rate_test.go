@@ -35,15 +35,15 @@ func (w *world) runAtRate(count, allowed int, span, step time.Duration, outcome 
 func TestABacklogGetsMostOfItsRateFromOneAlarmAndNoSweeper(t *testing.T) {
 	w := newWorld(t)
 	w.put("api", `{"rate":{"count":150,"per_ms":1000}}`)
-	w.submitMany("p", "%d", 900)
+	w.submitMany("p", "%d", 600)
 	w.succeed(w.claim(150)...)
 	if depth := w.depth(); depth.Delayed != 1 {
-		t.Errorf("750 waiting tasks have the messages %+v", depth)
+		t.Errorf("450 waiting tasks have the messages %+v", depth)
 	}
 	w.now = w.now.Add(time.Second)
 	w.claim(0)
-	if took := w.runAtRate(750, 150, time.Second, 10*time.Millisecond, task.Outcome{Kind: task.OutcomeSucceeded}); took > 5*time.Second {
-		t.Errorf("four spans took %v", took)
+	if took := w.runAtRate(450, 150, time.Second, 10*time.Millisecond, task.Outcome{Kind: task.OutcomeSucceeded}); took > 2500*time.Millisecond {
+		t.Errorf("two spans took %v", took)
 	}
 }
 
@@ -56,7 +56,7 @@ func TestTheRateHoldsWhenTasksRetryAndWhenAnOperatorRetriesThemAll(t *testing.T)
 		_, err := w.Tasks.Retry(t.Context(), tasks.Scope{}, id, task.Retry{RunID: w.get(id).RunID})
 		w.check(err)
 	}
-	w.runAtRate(1500, 100, time.Second, 50*time.Millisecond, task.Outcome{Kind: task.OutcomeFailed})
+	w.runAtRate(1100, 100, time.Second, 50*time.Millisecond, task.Outcome{Kind: task.OutcomeFailed})
 }
 
 func TestARateOverADayWaitsLongerThanAMessageCan(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 
 // pathOf fills in a route's path.
 func pathOf(r route) string {
-	return strings.NewReplacer("{id}", unknownID, "{file}", "main.js", "{$}", "").Replace(r.path)
+	return strings.NewReplacer("{id}", unknownID, "{file}", "main.js", "{name}", "some-name", "{$}", "").Replace(r.path)
 }
 
 // counted is a body that knows how much of it was read.
