@@ -23,7 +23,7 @@ func (s *Service) SubmitFanOut(ctx context.Context, caller Scope, f *task.Submit
 func (s *Service) SubmitFanOutWith(
 	ctx context.Context, caller Scope, f *task.SubmitFanOut, options Options,
 ) (_ task.Task, created bool, err error) {
-	scope := Scope{f.TenantID, f.Namespace}
+	scope := Scope{TenantID: f.TenantID, Namespace: f.Namespace}
 	items, err := s.findItems(ctx, caller, scope, &f.FanOut)
 	if err != nil {
 		return task.Task{}, false, err
@@ -60,7 +60,7 @@ func (s *Service) SubmitFanOutWith(
 // planFor is storePlan for a fan-out that the handler of a running task asks for.
 func (s *Service) planFor(ctx context.Context, parent work.Spec, f task.FanOut) (*fanout.Plan, error) {
 	f.Queue = cmp.Or(f.Queue, parent.Queue)
-	items, err := s.findItems(ctx, Scope{}, Scope{parent.TenantID, parent.Namespace}, &f)
+	items, err := s.findItems(ctx, Scope{}, Scope{TenantID: parent.TenantID, Namespace: parent.Namespace}, &f)
 	if err != nil {
 		return nil, err
 	}

@@ -93,7 +93,7 @@ func (s *Service) put(
 	if runAt.Sub(s.backend.Now()) > maxRunAhead {
 		return committedTask{}, false, task.ErrInvalidInput.Problemf("run_at is more than a year ahead")
 	}
-	draft := s.draft(ctx, id, Scope{submission.TenantID, submission.Namespace}, submission.CorrelationKey)
+	draft := s.draft(ctx, id, Scope{TenantID: submission.TenantID, Namespace: submission.Namespace}, submission.CorrelationKey)
 	draft.RunAt = record.At(runAt)
 	draft.SetPriority(priority)
 	problem := s.assign(&draft.Spec, submission.Queue, submission.Program, submission.RetryPolicy, submission.AttemptTimeoutMS)

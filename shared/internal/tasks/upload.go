@@ -74,7 +74,7 @@ func (s *Service) findItems(ctx context.Context, caller, scope Scope, f *task.Fa
 			return source, noSuchPage(i)
 		}
 		if about := stored.Value.About; about != nil {
-			uploader := Scope{about.TenantID, about.Namespace}
+			uploader := Scope{TenantID: about.TenantID, Namespace: about.Namespace}
 			if !caller.covers(uploader) || !uploader.covers(scope) {
 				return source, noSuchPage(i)
 			}

@@ -61,7 +61,7 @@ func isLoopback(hostPort string) bool {
 // scope is what the caller may see; an empty part means any. It is not for
 // workers, whose grants name queues and no tenant.
 func (c *call) scope() tasks.Scope {
-	return tasks.Scope{TenantID: c.grant.TenantID, Namespace: c.grant.Namespace}
+	return tasks.Scope{TenantID: c.grant.TenantID, Namespace: c.grant.Namespace, HideBuiltIn: c.grant.Role != task.RoleAdmin}
 }
 
 // requireScope refuses a request that names a scope outside the caller's.

@@ -35,7 +35,9 @@ func (s *server) pipelineRoutes() []route {
 	}
 }
 
-func (c *call) pipelineScope() pipelines.Scope { return pipelines.Scope(c.scope()) }
+func (c *call) pipelineScope() pipelines.Scope {
+	return pipelines.Scope{TenantID: c.grant.TenantID, Namespace: c.grant.Namespace}
+}
 
 func (s *server) createPipeline(c *call) (reply, error) {
 	create, err := request.CreatePipeline(c.body)
@@ -61,7 +63,7 @@ func (s *server) listPipelines(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	page, err := s.Pipelines.List(c.ctx, pipelines.Scope(scope), paging.Limit, paging.Cursor)
+	page, err := s.Pipelines.List(c.ctx, pipelines.Scope{TenantID: scope.TenantID, Namespace: scope.Namespace}, paging.Limit, paging.Cursor)
 	return reply{http.StatusOK, &page}, err
 }
 

@@ -16,7 +16,7 @@ func (t *Task) LastQueued() record.Time {
 
 // ReadyAt returns the time from which the task waits to start, which may be in the future. It is zero if the task does not wait for that.
 func (t *Task) ReadyAt() record.Time {
-	if _, queued := t.Queued(); !queued && t.State != task.Queued {
+	if !t.WantsClaim() {
 		return 0
 	}
 	return max(t.LastQueued(), t.NotBefore)
