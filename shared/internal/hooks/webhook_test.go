@@ -280,3 +280,16 @@ func TestLoopbackIsRefusedUnlessItIsAllowed(t *testing.T) {
 		t.Errorf("the delivery is %+v", d)
 	}
 }
+
+func TestNoLimitHoldsADeliveryBack(t *testing.T) {
+	w, r := newWorld(t), newReceiver(t)
+	w.put("call", `{"on":["cancelled"],"to":{"url":%q}}`, r.URL)
+	_, _, err := w.Limits.Put(t.Context(), "pause", task.Limit{Paused: true})
+	wantEqual(t, "pausing everything", err, nil)
+	held := w.submit("echo", "1")
+	w.pass(0)
+	wantEqual(t, "what the task waits for", w.get(held.TaskID).WaitReason, task.WaitLimit)
+	must(w.Tasks.Cancel(t.Context(), acme, held.TaskID))
+	w.pass(0)
+	wantEqual(t, "requests", len(r.requests()), 1)
+}
