@@ -70,6 +70,10 @@ func (e *Errand) serviceAlarms(api awslambda.Function) []alarm {
 		description: "The sweeper keeps failing on some records. Its log names them.",
 		metric:      e.sweepMetric("SweepErrors", "Sum"), threshold: 1, periods: 3,
 	}, {
+		id:          "PipelineHalted",
+		description: "A pipeline has halted, and waits for an operator. The sweeper's log names it.",
+		metric:      e.sweepMetric("HaltedPipelines", "Maximum"), threshold: 1, periods: 1,
+	}, {
 		id:          "ServerErrors",
 		description: "The API is answering with 5xx.",
 		metric:      e.API.MetricServerError(nil), threshold: maxServerErrors, periods: 1,

@@ -28,16 +28,18 @@ func (e *Errand) addBuiltInWorker(errand source) {
 	if e.builtIn == nil {
 		return
 	}
-	function := e.newFunction(e.scope, "BuiltIn", &environment{errand: e}, &awslambda.FunctionProps{
-		Description: jsii.String("Errand's built-in worker: starts scheduled tasks, and runs Errand's own programs"),
+	function := e.newFunction(e.scope, "BuiltIn", &environment{errand: e, extra: e.props.Hooks.variables()}, &awslambda.FunctionProps{
+		Description: jsii.String("Errand's built-in worker: starts scheduled tasks, delivers hooks' events, and runs Errand's own programs"),
 		Code:        errand.code("the built-in function", "functions/builtin"),
 		MemorySize:  jsii.Number(defaultWorkerMemoryMB),
 		Timeout:     duration(builtInTimeout),
+		Vpc:         e.props.Hooks.VPC,
 		// Each tick sends the message of the next one to the queue that feeds the function.
 		RecursiveLoop: awslambda.RecursiveLoop_ALLOW,
 	})
 	e.grantWorker(function.Role(), e.builtIn)
 	e.grantIndexes(function.Role(), listIndexes...) // A bulk operation lists tasks.
+	e.props.Hooks.grant(function.Role())
 
 	quota := cmp.Or(e.props.AccountConcurrency, smallestConcurrency)
 	concurrency := min(max(quota/10, minMaxConcurrency), maxBuiltInConcurrency)

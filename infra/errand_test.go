@@ -127,7 +127,7 @@ func configuresFunctions(t *testing.T, tp template) {
 // The end-to-end tests show that these are enough.
 func grantsLeast(t *testing.T, tp template) {
 	const (
-		common  = "dynamodb:BatchGetItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query sqs:SendMessage" +
+		common = "dynamodb:BatchGetItem dynamodb:GetItem dynamodb:PutItem dynamodb:Query sqs:SendMessage" +
 			" s3:DeleteObject s3:GetObject s3:ListBucket s3:PutObject"
 		logs    = " logs:CreateLogStream logs:PutLogEvents"
 		receive = " sqs:DeleteMessage sqs:GetQueueAttributes sqs:ReceiveMessage"
@@ -185,7 +185,9 @@ func explainsAlarms(t *testing.T, tp template) {
 		}
 		sections = append(sections, section)
 	}
-	want := []string{"ApiThrottled", "OverdueDeadlines", "DeadLetters", "ServerErrors", "SweepErrors", "SweeperStopped", "TableThrottled"}
+	want := []string{
+		"ApiThrottled", "OverdueDeadlines", "PipelineHalted", "DeadLetters", "ServerErrors", "SweepErrors", "SweeperStopped", "TableThrottled",
+	}
 	if !slices.Equal(sections, want) {
 		t.Errorf("the alarms are %q, want %q", sections, want)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/jsii-runtime-go"
@@ -19,7 +20,10 @@ const oddName = `gpu "é"/${x}#1`
 
 func TestAStackWithEveryPropSet(t *testing.T) {
 	stack := newStack(t)
+	vpc := awsec2.NewVpc(stack, jsii.String("Network"), nil)
+	buses := []awsevents.IEventBus{awsevents.NewEventBus(stack, jsii.String("Audit"), nil)}
 	errand := New(stack, "Errand", Props{
+		Hooks:     HookProps{EventBuses: buses, Networks: []string{*vpc.VpcCidrBlock(), "fd00::/8"}, VPC: vpc},
 		Queues:    []Queue{{Name: oddName, Untracked: true}, {Name: "default", HeartbeatWindow: 2 * time.Minute}},
 		Retention: 7 * day, RequestsPerSecond: 50, ServiceMemoryMB: 1024, LogRetention: awslogs.RetentionDays_ONE_WEEK,
 		AlarmEmail: "ops@example.com", NoTracing: true, NoDashboard: true,
@@ -31,7 +35,6 @@ func TestAStackWithEveryPropSet(t *testing.T) {
 	for name, value := range *errand.GrantWorker(oddName, role) {
 		awscdk.NewCfnOutput(stack, &name, &awscdk.CfnOutputProps{Value: value})
 	}
-	vpc := awsec2.NewVpc(stack, jsii.String("Network"), nil)
 	vpc.AddFlowLog(jsii.String("Flows"), nil)
 	errand.AddWorker("default", WorkerProps{
 		Dir: exampleWorker, Timeout: 2 * time.Minute, MemoryMB: 2048, BatchSize: 3, MaxConcurrency: 7,
@@ -44,6 +47,7 @@ func TestAStackWithEveryPropSet(t *testing.T) {
 
 	t.Run("passes each one on", func(t *testing.T) { passesPropsOn(t, tp) })
 	t.Run("feeds the built-in function from a queue of its own", func(t *testing.T) { servesBuiltInQueue(t, tp) })
+	t.Run("lets only the built-in function do what hooks need", func(t *testing.T) { grantsHooks(t, tp) })
 	t.Run("lets a container serve its queue and no other", func(t *testing.T) { grantsContainer(t, tp) })
 	t.Run("has findings only for the user's own mistakes", func(t *testing.T) {
 		if got := findings(stack); len(got) != 2 || !strings.Contains(got[0], "The workers may take all 7") ||

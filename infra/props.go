@@ -75,6 +75,8 @@ type Props struct {
 	LogRetention awslogs.RetentionDays
 	// AlarmEmail is subscribed to the alarm topic. By default nobody is.
 	AlarmEmail string
+	// Hooks names the event buses and the private networks that hooks may reach. By default they reach only public URLs.
+	Hooks HookProps
 	// Stats keeps statistics: trends, failure groups, scopes, searches across tenants, and each queue's waiting tasks. It
 	// adds a stream to the table, and a function that reads it. They count from when it is turned on. Off, it costs nothing.
 	Stats bool
@@ -151,6 +153,7 @@ func (p Props) check() error {
 		within("TracePercent", p.TracePercent, 1, 100),
 		checkEmail("AlarmEmail", p.AlarmEmail),
 		p.checkStats(),
+		p.Hooks.check(p.Format),
 	}
 	if (p.TableName == "") != (p.BucketName == "") {
 		problems = append(problems, errors.New("TableName and BucketName must be set together, since records refer to objects in the bucket"))

@@ -12,7 +12,7 @@ func TestTheModelMatchesSumsDoneByHand(t *testing.T) {
 	const (
 		million = (5 + 0.25) + 3*0.5 + (5 + 0.4) + (0.4 + 0.114*0.5*13.33) + 1 + 0.1
 		kept    = million + 2*(2*0.25+0.023) + 2*2*0.2 + 0.1
-		idle    = 0.0432*(8+0.2+1.282*0.5*13.33+0.25) + 0.648*0.4 + 1.2 + 0.7
+		idle    = 0.0432*(8+0.2+1.282*0.5*13.33+0.25) + 0.648*0.4 + 1.2 + 0.8
 	)
 	for want, got := range map[float64]Bill{million: Million(u, 0), kept: MillionKept(u, 60, 1), idle: IdleMonth(IdleSweep, 1)} {
 		if math.Abs(got.Total()-want) > 1e-9 {

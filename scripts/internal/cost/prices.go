@@ -46,7 +46,7 @@ const (
 	sweepSeconds = 60
 	// idlePollers long-poll an empty queue on behalf of its Lambda worker.
 	idlePollers, pollSeconds = 5, 20
-	metricSeries, alarms     = 4, 7
+	metricSeries, alarms     = 4, 8
 	sweepLogBytes            = 500
 )
 

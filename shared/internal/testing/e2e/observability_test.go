@@ -147,7 +147,8 @@ func TestTheSweeperWritesEveryMetricThatTheAlarmsWatch(t *testing.T) {
 	}
 	watched := 0
 	for _, a := range properties[alarm](t, d.template, "AWS::CloudWatch::Alarm") {
-		if a.Namespace != "" && !strings.HasPrefix(a.Namespace, "AWS/") {
+		// HaltedPipelines is written only while a pipeline is halted, and has a test of its own.
+		if a.Namespace != "" && !strings.HasPrefix(a.Namespace, "AWS/") && a.MetricName != "HaltedPipelines" {
 			watched++
 			series := a.Namespace + " " + a.MetricName + " " + a.Dimensions[0].Name + "=" + d.resolve(a.Dimensions[0].Value)
 			if !slices.Contains(written, series) {
