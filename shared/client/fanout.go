@@ -43,7 +43,9 @@ func (c *Client) SubmitFanOutFrom(
 	return c.submitFanOut(ctx, fanOut, items, true, options)
 }
 
-func (c *Client) submitFanOut(ctx context.Context, s task.SubmitFanOut, items itemSeq, hasItems bool, options SubmitOptions) (Submitted, error) {
+func (c *Client) submitFanOut(
+	ctx context.Context, s task.SubmitFanOut, items itemSeq, hasItems bool, options SubmitOptions,
+) (Submitted, error) {
 	if !options.RunAt.IsZero() {
 		return Submitted{}, task.ErrInvalidInput.Problemf("a fan-out starts at once, so it takes no RunAt")
 	}

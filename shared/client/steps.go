@@ -41,7 +41,8 @@ func (c *Client) FindByKey(ctx context.Context, tenantID, namespace, key string)
 	for found, err := range each[task.Task](ctx, c, get("/v1/tasks", query)) {
 		return found, err
 	}
-	return task.Task{}, task.ErrNotFound.Problemf("no task of the tenant %q and the namespace %q has the idempotency key %q", tenantID, namespace, key)
+	return task.Task{}, task.ErrNotFound.Problemf("no task of the tenant %q and the namespace %q has the idempotency key %q",
+		tenantID, namespace, key)
 }
 
 // Undo runs the undos that a failed task holds, and returns the task. Afterwards the task can only be retried afresh.

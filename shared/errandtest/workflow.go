@@ -25,7 +25,9 @@ func (s *Service) Signal(ctx context.Context, id, name string, data any) error {
 
 // StandIn returns a copy of w in which handler serves program, whether or not w has a handler for it. Give the copy
 // to New to test a workflow without its real children or undos. For a child on another queue, pass a new worker of that queue.
-func StandIn[In, Out any](w *worker.Worker, program task.Program, handler func(context.Context, *worker.Job[In]) (Out, error)) *worker.Worker {
+func StandIn[In, Out any](
+	w *worker.Worker, program task.Program, handler func(context.Context, *worker.Job[In]) (Out, error),
+) *worker.Worker {
 	replaced := (*worker.Worker)((*executor.Worker)(w).Without(program))
 	worker.Handle(replaced, program.ID, program.Version, handler)
 	return replaced

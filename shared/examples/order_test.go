@@ -19,7 +19,8 @@ import (
 func TestAnOrderShipsOrIsRefundedOnceHoweverItsWorkerCrashes(t *testing.T) {
 	actual := worker.New(worker.Options{Log: slog.New(slog.DiscardHandler)})
 	examples.Register(actual)
-	jammed := errandtest.StandIn(actual, task.Program{ID: "print-label", Version: "1"}, func(context.Context, *worker.Job[any]) (string, error) {
+	label := task.Program{ID: "print-label", Version: "1"}
+	jammed := errandtest.StandIn(actual, label, func(context.Context, *worker.Job[any]) (string, error) {
 		return "", errors.New("the printer is jammed")
 	})
 	for name, test := range map[string]struct {

@@ -57,7 +57,8 @@ func (f *Future[T]) Wait(ctx context.Context) (T, error) {
 	case err == nil:
 		return value, nil
 	case step.Kind == task.StepSignal: // That is the sender's fault, so the handler may catch it and wait for another.
-		return zero, Permanent(fmt.Errorf("the data of the signal %q, which the step %q took, does not fit %T: %w", step.Signal, f.name, zero, err))
+		return zero, Permanent(fmt.Errorf("the data of the signal %q, which the step %q took, does not fit %T: %w",
+			step.Signal, f.name, zero, err))
 	default:
 		return zero, f.flow.mistake("the stored result of the step %q does not fit %T; "+
 			"use a type that can read it, or give the step a new name so that it runs again: %w", f.name, zero, err)

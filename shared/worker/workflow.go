@@ -72,7 +72,8 @@ func (w *workflow) begin(ctx context.Context, name string, kind task.StepKind) (
 	case w.used[name]:
 		_ = w.mistake("the step name %q is used twice; give each step its own name, and in a loop add the index or an id to it", name)
 	case isStored && step.Kind != kind:
-		_ = w.mistake("the step %q is stored with the kind %s, and the code now asks for %s; give the new step another name", name, step.Kind, kind)
+		_ = w.mistake("the step %q is stored with the kind %s, and the code now asks for %s; give the new step another name",
+			name, step.Kind, kind)
 	}
 	w.used[name] = true
 	return !isStored && w.halt == nil

@@ -517,7 +517,8 @@ func TestTheFirstCallAndTheReplayReturnTheSameValue(t *testing.T) {
 	type private struct{ Shown, hidden int }
 	var seen []string
 	f := runFlow(t, func(ctx context.Context, _ *flow, job *intJob) (any, error) {
-		for i, value := range []any{int64(9223372036854775807), nil, strings.Repeat("x", 1<<20-2), private{1, 2}, json.RawMessage(`{"b":1.50, "a":1}`)} {
+		values := []any{int64(9223372036854775807), nil, strings.Repeat("x", 1<<20-2), private{1, 2}, json.RawMessage(`{"b":1.50, "a":1}`)}
+		for i, value := range values {
 			got, err := worker.Step(ctx, job, fmt.Sprint(i), func(context.Context, string) (any, error) { return value, nil })
 			seen = append(seen, fmt.Sprintf("%#v %v", got, err))
 		}

@@ -33,7 +33,9 @@ type Tasks interface {
 	Heartbeat(ctx context.Context, lease tasks.Lease, checkpoint json.RawMessage) error
 	ReportProgress(ctx context.Context, lease tasks.Lease, progress task.Progress) error
 	Settle(ctx context.Context, lease tasks.Lease, outcome task.Outcome) error
-	LeaseMembers(ctx context.Context, lease tasks.Lease, id string, filter tasks.MemberFilter, paging tasks.Paging) (request.Page[task.Member], error)
+	LeaseMembers(
+		ctx context.Context, lease tasks.Lease, id string, filter tasks.MemberFilter, paging tasks.Paging,
+	) (request.Page[task.Member], error)
 	StoreSteps(ctx context.Context, lease tasks.Lease, entries []task.StepEntry) ([]task.Step, error)
 	LeaseSteps(ctx context.Context, lease tasks.Lease, id string, paging tasks.Paging) (request.Page[task.Step], error)
 	Watch(lease tasks.Lease) (changed <-chan struct{}, stop func())

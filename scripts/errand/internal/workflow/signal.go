@@ -75,7 +75,8 @@ func readData(a *cli.App, path string) (json.RawMessage, error) {
 // warnOfDoubt replaces the usual advice to run a command again, where that could deliver a second signal.
 func warnOfDoubt(err error, options client.SignalOptions) error {
 	if options.IdempotencyKey == "" && (errors.Is(err, task.ErrUnavailable) || errors.Is(err, task.ErrInternal)) {
-		return cli.WithHint(err, `The signal may have arrived: see "errand get" and "errand steps". With --idempotency-key it is safe to send again.`)
+		return cli.WithHint(err,
+			`The signal may have arrived: see "errand get" and "errand steps". With --idempotency-key it is safe to send again.`)
 	}
 	return err
 }

@@ -120,7 +120,8 @@ func children(ctx context.Context, c *client.Client, id string) iter.Seq2[child,
 // onTask makes cmd a command about one task, which is named by its id in the first argument, or by --key.
 // From least to most further arguments follow, which others describes, and run gets only those.
 func onTask(
-	a *cli.App, cmd *cobra.Command, least, most int, others string, run func(ctx context.Context, c *client.Client, id string, args []string) error,
+	a *cli.App, cmd *cobra.Command, least, most int, others string,
+	run func(ctx context.Context, c *client.Client, id string, args []string) error,
 ) *cobra.Command {
 	var scope cli.Scope
 	var key string

@@ -44,14 +44,16 @@ func (s shop) shows(pattern string, args ...string) {
 func TestAnOrderIsFoundByItsKeyApprovedAndInspected(t *testing.T) {
 	s := newShop(t)
 	s.shows(`waits for +a signal, in the step "approval", until \d.*waits since +\d.*steps +3\n`, "get", s.id)
-	s.shows(`refund +undo .*to reverse "charge".*charge +work +succeeded.*waits for the signal "approval" until`, "steps", "--key", "order-1042")
+	s.shows(`refund +undo .*to reverse "charge".*charge +work +succeeded.*waits for the signal "approval" until`,
+		"steps", "--key", "order-1042")
 	s.Run("", "children", s.id).Want(t, cli.ExitOK, "", "has started no task")
 	for range 2 {
 		s.OK("", "signal", strings.ToUpper(s.id), "other", "--idempotency-key", "once")
 	}
 	s.shows(`signals +1 unused`, "get", s.id)
 
-	s.Run("\uFEFF{\r\n\"granted\": true\r\n}\r\n\r\n", "signal", "--key", "order-1042", "approval", "-", "--json").Want(t, cli.ExitOK, s.id, "")
+	s.Run("\uFEFF{\r\n\"granted\": true\r\n}\r\n\r\n", "signal", "--key", "order-1042", "approval", "-", "--json").
+		Want(t, cli.ExitOK, s.id, "")
 	s.settle()
 	s.shows(`"tracking":"parcel-`, "get", s.id, "--result")
 	s.shows(`label +call +\S+ +succeeded +print-label@1`, "children", s.id)
@@ -68,7 +70,7 @@ func TestAnOperatorRetriesAFailedOrderFromAStepOrUndoesIt(t *testing.T) {
 		s.Run("", "get", s.id, "--wait").Want(t, cli.ExitFailure, "held", `"errand undo `+s.id)
 	}
 	garble()
-	s.Run("", "retry", s.id, "--from-step", "aproval").Want(t, cli.ExitUsage, "", `no step "aproval"`)
+	s.Run("", "retry", s.id, "--from-step", "pack").Want(t, cli.ExitUsage, "", `no step "pack"`)
 	s.OK("", "retry", s.id, "--from-step", "approval")
 	s.settle()
 	s.shows(`charge +work +succeeded.*approval +signal +pending`, "steps", s.id)

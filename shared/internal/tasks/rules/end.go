@@ -27,7 +27,8 @@ func (t *Task) Cancel(m record.Moment) record.Change {
 	if t.State == task.Running {
 		t.revoke(m, task.OutcomeCancelled, nil)
 		// No undo may begin, and no other task may have its slots, while the attempt's work is in flight.
-		t.Stopping = t.Parent != nil || t.Steps.HasUndos() || t.HoldsSlots()
+		// A workflow with no undos waits too, since a retry from a step can bring a withdrawn one back.
+		t.Stopping = t.Parent != nil || t.Steps != nil || t.HoldsSlots()
 	}
 	t.Error = &work.Failure{Code: task.FailureCancelled, Message: "the task was cancelled"}
 	if t.Member != nil {

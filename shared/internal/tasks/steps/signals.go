@@ -47,7 +47,8 @@ func (b *Mailbox) Len() int {
 	return len(b.Unused)
 }
 
-// MayHaveOlderKeys reports whether a key has a record of its own, or may have got one for a write that did not follow. The mailbox may be nil.
+// MayHaveOlderKeys reports whether a key has a record of its own, or may have got one for a write that did not follow.
+// The mailbox may be nil.
 func (b *Mailbox) MayHaveOlderKeys() bool {
 	return b != nil && (b.OlderKeys || len(b.Keys) >= RecentKeys)
 }

@@ -22,7 +22,7 @@ var _ = plant(map[string]plantedBug{
 		"tasks/steps/retry.go", "\tnext.decideRaces()\n", "", "workflow", "missed wake",
 	},
 	"an undo does not wait for a cancelled attempt": {
-		"tasks/rules/end.go", "t.Stopping = t.Parent != nil || t.Steps.HasUndos()", "t.Stopping = false", "workflow", "early undo",
+		"tasks/rules/end.go", "t.Stopping = t.Parent != nil || t.Steps != nil", "t.Stopping = false", "workflow", "early undo",
 	},
 	"an undo does not wait for a cancelled member": {
 		"tasks/rules/fanout.go", "(wasRunning && awaited)", "(wasRunning && awaited && false)", "workflow", "early undo",
