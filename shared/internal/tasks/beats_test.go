@@ -99,3 +99,37 @@ func TestALeaseLostBehindABacklogIsFoundFirst(t *testing.T) {
 	w.sweep()
 	equal(t, "the messages that its shard resent before the lease was taken", resentBefore, 0)
 }
+
+func TestAnAttemptThatSharesBeatsTimesOutAndIsNotLost(t *testing.T) {
+	w := billed(t)
+	id := w.submit(`1`)
+	c := w.claim()
+	for left := time.Duration(c.AttemptTimeoutMS) * time.Millisecond; left > 0; left -= window / 4 {
+		w.ok(w.Heartbeat(w.ctx, c.Held, nil))
+		w.advance(window / 4) // No sweep copies the beats to the task's record.
+	}
+	w.refused(w.Settle(w.ctx, c.Held, task.Outcome{Kind: task.OutcomeFailed, Error: "late"}), task.ErrLeaseLost)
+	equal(t, "its error", w.get(id).Error.Code, task.FailureTimedOut)
+}
+
+func TestASettleThatMeetsAFaultKeepsItsSharedLease(t *testing.T) {
+	w := billed(t)
+	id := w.submit(`1`)
+	w.submit(`2`)
+	claims := w.claimsByData()
+	settling, other := claims["1"].Held, claims["2"].Held
+	for range 8 {
+		w.advance(window / 4)
+		w.ok(w.Heartbeat(w.ctx, settling, nil))
+		w.ok(w.Heartbeat(w.ctx, other, nil))
+	}
+	done := task.Outcome{Kind: task.OutcomeSucceeded, Result: []byte(`1`)}
+	w.setFault(func(porttest.Call, func() error) error { return errBroken })
+	equal(t, "whether the settle failed", w.Settle(w.ctx, settling, done) != nil, true)
+	w.setFault(nil)
+	w.advance(window / 4)
+	w.ok(w.Heartbeat(w.ctx, other, nil))
+	w.sweep()
+	w.ok(w.Settle(w.ctx, settling, done))
+	equal(t, "its state", w.get(id).State, task.Succeeded)
+}

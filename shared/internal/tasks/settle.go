@@ -45,7 +45,6 @@ func (s *Service) keepLease(ctx context.Context, lease Lease, c *committedTask) 
 
 // Settle records an attempt's outcome. A repeat succeeds until the next claim.
 func (s *Service) Settle(ctx context.Context, lease Lease, outcome task.Outcome) error {
-	defer s.beats.forget(lease.id)
 	if outcome.Kind == task.OutcomeSuspended {
 		if err := s.backend.RequireFormat(ctx, 2, "steps"); err != nil {
 			return err
@@ -82,6 +81,7 @@ func (s *Service) Settle(ctx context.Context, lease Lease, outcome task.Outcome)
 	if err != nil {
 		return err
 	}
+	s.beats.forget(lease.id) // Not after an error, since the worker will settle again and needs its lease until then.
 	if !lease.settled(c.Value) {
 		err = lease.lost(c.Value)
 	}

@@ -94,6 +94,9 @@ func (t *Task) underLease(m record.Moment, leaseID string, rule func() record.Ch
 	case !t.Holds(leaseID):
 		return record.Change{}
 	case t.Last.Lease.TimedOut(m.Now):
+		if lease := t.SharedLease(); lease != nil {
+			lease.Beat(lease.TimeoutAt) // This record's copy of the beat may be old, and the attempt must not pass for a silent one.
+		}
 		return t.expire(m)
 	default:
 		return rule()
