@@ -15,7 +15,9 @@ type withTicks struct {
 	schedules *schedules.Service
 }
 
-func (w withTicks) Accept(ctx context.Context, queue string, frame task.DispatchRequest, has func(task.Program) bool) (*tasks.Claimed, error) {
+func (w withTicks) Accept(
+	ctx context.Context, queue string, frame task.DispatchRequest, has func(task.Program) bool,
+) (*tasks.Claimed, error) {
 	if frame.ActivityType == schedules.TickActivity {
 		return nil, w.schedules.Accept(ctx, frame)
 	}

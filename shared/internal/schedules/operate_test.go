@@ -113,7 +113,8 @@ func TestTicksWaitWhileLargeDataIsDamagedAndRunAfterAPut(t *testing.T) {
 	w.putSpec(spec)
 	w.runUntil("10:05:00")
 	w.wantTicks("10:00:00")
-	if got, err := w.Tasks.Get(t.Context(), tasks.Scope{}, w.get().Latest[0].TaskID, 0); err != nil || string(got.Data) != string(spec.Task.Data) {
+	got, err := w.Tasks.Get(t.Context(), tasks.Scope{}, w.get().Latest[0].TaskID, 0)
+	if err != nil || string(got.Data) != string(spec.Task.Data) {
 		t.Errorf("the task has %d bytes of data, %v", len(got.Data), err)
 	}
 }
@@ -122,7 +123,9 @@ func TestAListFollowsItsFilterAcrossPages(t *testing.T) {
 	w := newWorld(t, "09:00:00")
 	w.putMany(150, hourly)
 	w.put(hourly + `,"project":"shop"`)
-	for _, id := range []task.ScheduleID{{TenantID: "acme", Namespace: "shipping", Name: "a"}, {TenantID: "globex", Namespace: "billing", Name: "a"}} {
+	for _, id := range []task.ScheduleID{
+		{TenantID: "acme", Namespace: "shipping", Name: "a"}, {TenantID: "globex", Namespace: "billing", Name: "a"},
+	} {
 		_, _, err := w.Schedules.Put(t.Context(), id, w.spec(hourly+`,"project":"shop"`))
 		w.check(err)
 	}

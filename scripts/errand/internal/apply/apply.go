@@ -58,7 +58,7 @@ lifts a pause. Limits and hooks need an admin's token.`,
 	return cli.Operate.List(cmd)
 }
 
-// ReadFile reads the project file at path, or standard input for "-". It prints each error that the file has.
+// ReadFile reads the project file at path, or standard input for "-". If the file has several errors, it prints each.
 func ReadFile(a *cli.App, path string) (*project.File, error) {
 	source, err := input.Open(path, a.Stdin)
 	if err != nil {
@@ -77,14 +77,19 @@ func ReadFile(a *cli.App, path string) (*project.File, error) {
 	return file, listErrors(a, err)
 }
 
-// listErrors prints the errors that err joins, and returns one that counts them. It returns any other error as it is.
+// listErrors prints the errors that err joins, if there are several, and returns one that counts them.
+// It returns any other error as it is.
 func listErrors(a *cli.App, err error) error {
 	joined, isList := err.(interface{ Unwrap() []error }) //nolint:errorlint // Only the outermost error may be a list.
 	if !isList || errors.Is(err, client.ErrUnreachable) {
 		return err
 	}
+	errs := joined.Unwrap()
+	if len(errs) == 1 {
+		return cli.WithHint(errs[0], "Nothing was changed.")
+	}
 	faults := cli.Faults{App: a}
-	for _, err := range joined.Unwrap() {
+	for _, err := range errs {
 		faults.Add(err)
 	}
 	return fmt.Errorf("the project file has %s, so nothing was changed", display.Count(faults.Count, "error"))

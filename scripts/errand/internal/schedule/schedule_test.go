@@ -14,7 +14,8 @@ func TestMain(m *testing.M) { clitest.Main(m) }
 
 func TestNextNeedsNoService(t *testing.T) {
 	c := clitest.Unreachable(t)
-	got := c.OK("", "schedule", "next", "--cron", "30 2 * * *", "--time-zone", "Europe/Berlin", "--after", "2027-03-27T00:00:00Z", "--count", "3")
+	got := c.OK("", "schedule", "next", "--cron", "30 2 * * *", "--time-zone", "Europe/Berlin",
+		"--after", "2027-03-27T00:00:00Z", "--count", "3")
 	if want := "2027-03-27T02:30:00+01:00\n2027-03-28T03:00:00+02:00\n2027-03-29T02:30:00+02:00\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -51,7 +52,8 @@ func TestUpgradeMovesEveryScheduleOfOneProgram(t *testing.T) {
 	for tenant, program := range map[string]string{"a": "report@1", "b": "report@1", "c": "other@1"} {
 		s.OK("", "schedule", "put", "nightly", "--tenant", tenant, "--every", "24h", "--program", program)
 	}
-	s.Run("", "schedule", "upgrade", "--program", "report@2").Want(t, cli.ExitUsage, "", "move 2 schedules to report@2, and nothing was changed")
+	s.Run("", "schedule", "upgrade", "--program", "report@2").
+		Want(t, cli.ExitUsage, "", "move 2 schedules to report@2, and nothing was changed")
 	s.Run("", "schedule", "upgrade", "--program", "report@2", "--yes").Want(t, cli.ExitOK, "", "Moved 2 schedules")
 	for _, got := range clitest.DecodeLines[task.Schedule](t, s.OK("", "schedule", "list", "--json")) {
 		if want := map[string]string{"a": "report@2", "b": "report@2", "c": "other@1"}[got.TenantID]; got.Task.Program.String() != want {

@@ -65,7 +65,8 @@ func TestAScheduleShowsItsTimesInItsZoneAndItsTaskNamesIt(t *testing.T) {
 	started := s.post(schedulePath("/run"), "").task(http.StatusCreated)
 	wantEqual(t, "the schedule", started.Schedule, "report")
 	listed := bodyOf[request.Page[task.Schedule]](s.get("/v1/schedules"), http.StatusOK).Items[0]
-	wantEqual(t, "the latest task", listed.Latest[0], task.Tick{ScheduledFor: started.ScheduledFor, TaskID: started.TaskID, State: task.Queued})
+	want := task.Tick{ScheduledFor: started.ScheduledFor, TaskID: started.TaskID, State: task.Queued}
+	wantEqual(t, "the latest task", listed.Latest[0], want)
 	s.post(schedulePath("/upgrade"), `{"id":"other","version":"2"}`).want(http.StatusConflict)
 }
 

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"maps"
+	"net/http"
 	"os"
 	"path"
 	"path/filepath"
@@ -83,7 +84,8 @@ func createStack(t *testing.T, config aws.Config) *stack {
 	maps.DeleteFunc(storage.Resources, func(_ string, r resource) bool {
 		return !slices.Contains([]string{tableType, bucketType, queueType}, r.Type)
 	})
-	client := cloudformation.NewFromConfig(config)
+	// moto loads all its services for the first stack, which takes longer than the adapters' client waits.
+	client := cloudformation.NewFromConfig(config, func(o *cloudformation.Options) { o.HTTPClient = &http.Client{Timeout: patience} })
 	body := string(must(json.Marshal(storage)).in(t))
 	must(client.CreateStack(t.Context(), &cloudformation.CreateStackInput{StackName: &s.name, TemplateBody: &body})).in(t)
 	created := must(client.DescribeStackResources(t.Context(), &cloudformation.DescribeStackResourcesInput{StackName: &s.name})).in(t)

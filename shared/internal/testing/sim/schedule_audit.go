@@ -83,10 +83,13 @@ func (a *scheduleAudit) written(by author, writes []port.Write) {
 func (a *scheduleAudit) observe(m *scheduleModel) {
 	view, err := a.reader.Schedules.Get(context.Background(), m.id)
 	if m.deleted = errors.Is(err, task.ErrNotFound); err == nil {
-		for e, happened := range [...]bool{view.Skipped > m.view.Skipped, view.Missed > m.view.Missed, view.WaitingTick.After(m.view.WaitingTick)} {
-			if happened {
-				a.count([...]event{tickSkipped, tickMissed, tickWaits}[e])
-			}
+		switch {
+		case view.Skipped > m.view.Skipped:
+			a.count(tickSkipped)
+		case view.Missed > m.view.Missed:
+			a.count(tickMissed)
+		case view.WaitingTick.After(m.view.WaitingTick):
+			a.count(tickWaits)
 		}
 		m.view = view
 	} else if !m.deleted {

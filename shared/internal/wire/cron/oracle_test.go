@@ -63,7 +63,9 @@ func randomModel(r *rand.Rand, near time.Time) (m model) {
 	return m
 }
 
-func daysInMonth(t time.Time) int { return time.Date(t.Year(), t.Month()+1, 0, 0, 0, 0, 0, time.UTC).Day() }
+func daysInMonth(t time.Time) int {
+	return time.Date(t.Year(), t.Month()+1, 0, 0, 0, 0, 0, time.UTC).Day()
+}
 
 func (m *model) matches(wall time.Time) bool {
 	if !m.values[0](wall) || !m.values[1](wall) || !m.values[3](wall) {
