@@ -27,6 +27,7 @@ var sections = []section{
 	{"cost", (*bench).cost},
 	{"statistics", (*bench).statistics},
 	{"keys", (*bench).keys},
+	{"midnight", (*bench).midnight},
 	{"canonical", (*bench).canonical},
 	{"throughput", (*bench).throughput},
 	{"latency", (*bench).latency},
