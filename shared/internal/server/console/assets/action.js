@@ -40,7 +40,7 @@ function failure(error, sent) {
  * - act(values, key), which makes the change and resolves to a text that says what happened, if the next page does not.
  *   key is the same for each try, and suits an Idempotency-Key.
  */
-export async function ask(visit, action) {
+async function ask(visit, action) {
   closeDialog();
   notify();
   const mine = document.body.appendChild(document.createElement("dialog"));

@@ -3,6 +3,7 @@
 import { actionButton } from "./action.js";
 import { post } from "./api.js";
 import { h } from "./dom.js";
+import { filterFacts } from "./filters.js";
 import { count, duration, plural, when } from "./format.js";
 import { page } from "./list.js";
 import { badge, card, go, idLink, table, textField } from "./parts.js";
@@ -26,9 +27,10 @@ function operation(action, query, { verb, extraFields }) {
     return {
       text: [`This will ${action} `, h("strong", tasks), ", and any more that match by the time you confirm.", left, ` ${takes}`],
       fields: [
+        filterFacts(filter),
         textField("Tasks a second", "per_second", pace),
         extraFields,
-        h("p.muted", "It runs in the service, so you may close this page. You can stop it on the next."),
+        h("p.muted", "It runs in the service, and goes on if you close the console. The next page shows its progress, and can cancel it."),
       ],
       confirm: `${verb} ${tasks}`,
     };

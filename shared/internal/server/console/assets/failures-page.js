@@ -30,7 +30,14 @@ export function failureGroups(visit, subject, period, size) {
     return table(columns, groups, ({ group }) => group);
   }
   const none = empty("No failed tasks", `No task that failed in ${period.text} is still failed. This can be up to two minutes behind.`);
-  return list(visit, "failures", subject, { size, sliding: period.bounds, labels: ["Larger", "Smaller"], draw, none });
+  return list(visit, "failures", subject, {
+    size,
+    sliding: period.bounds,
+    everyMS: period.everyMS,
+    labels: ["Larger", "Smaller"],
+    draw,
+    none,
+  });
 }
 
 export async function failuresPage(visit) {

@@ -2,8 +2,9 @@
 
 import { form, h } from "./dom.js";
 import { DAY_MS, HOUR_MS, MINUTE_MS, timestamp, utc } from "./format.js";
-import { go, href, name, segments } from "./parts.js";
+import { facts, go, href, name, segments } from "./parts.js";
 import { grant } from "./session.js";
+import { SLOW_MS, USUAL_MS } from "./visit.js";
 
 const RANGES = new Map([
   ["1h", { label: "1 h", text: "the last hour", ms: HOUR_MS, step: "1m" }],
@@ -16,6 +17,8 @@ const RANGES = new Map([
 const LABELS = {
   tenant_id: "Tenant",
   namespace: "Namespace",
+  state: "State",
+  failed_members: "Has failed members",
   queue: "Queue",
   program: "Program",
   group: "Failure group",
@@ -50,11 +53,21 @@ export function filterForm(visit, fields, translate = (values) => values) {
   return form(".filters", { key: location.hash, submit }, fields, h("button.primary", "Show"));
 }
 
+const valueText = (key, value) => name(/since|until/.test(key) ? utc(value) : String(value));
+
+/** Lists what a filter of tasks selects. The scope is always listed, since leaving it out selects the most. */
+export function filterFacts(filter) {
+  const { tenant_id = "all", namespace = "all", ...rest } = filter;
+  return facts(
+    Object.entries({ tenant_id, namespace, ...rest }).map(([key, value]) => [LABELS[key], value !== undefined && valueText(key, value)]),
+  );
+}
+
 /** Shows those of the named filters that are set, each as a link that removes it. */
 export function filterChips({ section, query }, names) {
   function chip([key, value]) {
     const target = { href: href(section, { ...query, [key]: undefined }), title: "Remove this filter" };
-    return h("a.chip", target, h("span.muted", `${LABELS[key]} `), name(/since|until/.test(key) ? utc(value) : value), " ×");
+    return h("a.chip", target, h("span.muted", `${LABELS[key]} `), valueText(key, value), " ×");
   }
   const chips = Object.entries(pick(query, names)).map(chip);
   return chips.length > 0 && h("nav.chips", { "aria-label": "Filters" }, chips);
@@ -62,18 +75,25 @@ export function filterChips({ section, query }, names) {
 
 /**
  * Returns the period in a URL: since and until, or else a range that ends now. inURL names it for another page,
- * and bounds() gives the API's parameters.
+ * bounds() gives the API's parameters, and everyMS says how often to read it, since a longer one costs more.
  */
 export function periodOf({ since, until, range }, usual) {
   if (since && until) {
     const text = `${since.slice(0, 10)} ${since.slice(11, 16)} to ${until.slice(until.startsWith(since.slice(0, 10)) ? 11 : 0, 16)} UTC`;
-    return { text: text.replace(/(?<=\d)T/, " "), inURL: { since, until }, bounds: () => ({ since, until }) };
+    return { text: text.replace(/(?<=\d)T/, " "), inURL: { since, until }, everyMS: SLOW_MS, bounds: () => ({ since, until }) };
   }
   const chosen = RANGES.has(range) ? range : usual;
   const { text, ms, step } = RANGES.get(chosen);
   // The service widens a period in the same way, so a list of its tasks agrees with its counts.
   const unit = ms > DAY_MS ? HOUR_MS : MINUTE_MS;
-  return { text, step, inURL: { range: chosen }, bounds: () => ({ since: timestamp(Math.floor((Date.now() - ms) / unit) * unit) }) };
+  const everyMS = ms > DAY_MS ? 4 * SLOW_MS : ms > HOUR_MS ? SLOW_MS : USUAL_MS;
+  return {
+    text,
+    step,
+    everyMS,
+    inURL: { range: chosen },
+    bounds: () => ({ since: timestamp(Math.floor((Date.now() - ms) / unit) * unit) }),
+  };
 }
 
 export function periodControl({ section, query }, period) {

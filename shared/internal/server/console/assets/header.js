@@ -57,6 +57,7 @@ export function header(visit, staleness) {
   const link = ({ path, title }) => h("a", { href: href(path), "aria-current": path === visit.section ? "page" : undefined }, title);
   return [
     h("nav.sections", { "aria-label": "Sections" }, sections().map(link)),
-    h("div.tools", reads() && searchBox(visit), liveButton(visit, staleness), who()),
+    h("div.tools", reads() && searchBox(visit), liveButton(visit, staleness)),
+    h("div.account", who()),
   ];
 }

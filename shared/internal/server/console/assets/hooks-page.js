@@ -42,7 +42,7 @@ export async function hooksPage(visit) {
     ["On", events, "name"],
     ["For", selects, "name"],
     ["To", target, "wide"],
-    ["Latest first", (hook) => hook.latest],
+    ["Latest, newest first", (hook) => hook.latest],
   ];
   const none = empty("No hooks", ["Tell another system when a task ends with ", h("code", "errand hook"), "."]);
   return [heading("Hooks"), card({}, rows.length > 0 ? table(columns, rows, (hook) => hook.name) : none)];
@@ -55,7 +55,7 @@ const redeliver = ({ task_id, run_id }) => ({
   moot: async () => (await get(`tasks/${task_id}`)).run_id !== run_id && "The delivery had already been retried.",
   async act() {
     await post(`tasks/${task_id}/retry`, { run_id });
-    return "The delivery is queued again.";
+    return "The delivery was queued again.";
   },
 });
 
@@ -94,7 +94,7 @@ export async function hookPage(visit) {
     title: "Send a test event?",
     text: ["One event of the type hook.test goes to ", target(hook), "."],
     confirm: "Send test",
-    act: async () => ["The delivery ", idLink("tasks", (await post(`hooks/${hook.name}/test`)).task_id), " is queued."],
+    act: async () => ["The delivery ", idLink("tasks", (await post(`hooks/${hook.name}/test`)).task_id), " was queued."],
   };
   const details = facts([
     ["On", events(hook)],

@@ -4,7 +4,7 @@ import { get, withQuery } from "./api.js";
 import { h } from "./dom.js";
 import { count, when } from "./format.js";
 import { empty, stepper } from "./parts.js";
-import { USUAL_MS } from "./visit.js";
+import { SLOW_MS, USUAL_MS } from "./visit.js";
 
 const PAGE_ITEMS = 50;
 // A filtered reply may be short or empty, so one page of the console takes up to this many.
@@ -46,14 +46,18 @@ export async function page(visit, path, query, { labels = ["Newer", "Older"], ev
   }
 
   const { items, next, requests, at } = found;
-  const turn = (to) => () => visit.remember(name, to);
+  const turn = (to) => (event) => {
+    const card = event.currentTarget.closest(".card");
+    if (card.getBoundingClientRect().top < 0) card.scrollIntoView();
+    visit.remember(name, to);
+  };
   const turns = [
     trail.length > 1 && ["First page", turn([])],
     [labels[0], trail.length > 0 && turn(trail.slice(0, -1))],
     [labels[1], next !== null && turn([...trail, next])],
   ];
   const whole = trail.length === 0 && next === null;
-  const slow = requests > 2 && [" · read ", when(at)];
+  const slow = Number.isFinite(everyMS) && everyMS * requests > SLOW_MS && [" · read ", when(at)];
   const footer = (!whole || slow) && stepper([`Page ${count(trail.length + 1)}`, slow], turns);
   return { items, footer, whole, more: next !== null };
 }

@@ -33,15 +33,15 @@ const pathOf = ({ section, id }) => `${section}/${id}`;
 function open() {
   const [, section, id, search] = location.hash.match(FRAGMENT);
   const query = Object.fromEntries(new URLSearchParams(search));
-  const opened = new Visit({ section, id: id || undefined, query }, () => visit === opened && draw());
-  visit = opened;
+  visit?.leave();
+  visit = new Visit({ section, id: id || undefined, query }, draw);
   closeDialog();
-  main.setAttribute("aria-busy", "true");
-  draw();
+  draw({ loading: true });
 }
 
 /** Removes all that the token has read from the screen. */
 function clear() {
+  visit?.leave();
   [visit, drawn] = [undefined, undefined];
   closeDialog();
   notify();
@@ -53,19 +53,14 @@ function clear() {
 async function page(visit) {
   if (refusal) return signInPage(token() && refusal);
   try {
-    if (!grant) {
-      const secret = token();
-      const answer = await visit.read("whoami");
-      if (secret !== token()) return null;
-      setGrant(answer);
-    }
+    if (!grant) setGrant(await visit.read("whoami"));
     visit.section ||= sections()[0].path;
     const found = PAGES.get(visit.id ? `${visit.section}/ID` : visit.section);
     // An id goes into a request's path, where it must not stand for another route.
     if (!found || /[/\\#]|^(\.|%2e)+$/i.test(visit.id ?? "")) throw new Problem("The console has no such page.", 404, "not_found");
     return await found(visit);
   } catch (error) {
-    if (!(error instanceof Problem) && !refusal && grant) reportError(error);
+    if (!(error instanceof Problem)) reportError(error);
     return troublePage(error, visit);
   }
 }
@@ -81,7 +76,9 @@ function staleBanner({ ageMS, error }) {
   return banner("wait", "This page is out of date", text, h("div", button("Try again", visit.refresh)));
 }
 
-async function draw() {
+/** Draws the page. loading dims the old one meanwhile, for when the reader has asked for something else. */
+async function draw({ loading } = {}) {
+  if (loading) main.setAttribute("aria-busy", "true");
   const mine = visit;
   const content = await mine.run(page);
   if (content === undefined || mine !== visit) return;
@@ -89,9 +86,8 @@ async function draw() {
   render(header(mine, staleness), top);
   render(h("div.stack", { key: pathOf(mine) }, staleness?.error && staleBanner(staleness), content), main);
   document.title = spelled(`${main.querySelector("h1")?.textContent ?? "Loading"} · Errand`);
-  if (drawn === mine) return;
-  takePlace(drawn !== undefined && pathOf(drawn) === pathOf(mine));
   main.setAttribute("aria-busy", "false");
+  if (drawn !== mine) takePlace(drawn !== undefined && pathOf(drawn) === pathOf(mine));
   drawn = mine;
 }
 
@@ -111,7 +107,7 @@ onSessionChange(() => {
   open();
 });
 addEventListener("hashchange", open);
-document.addEventListener("visibilitychange", () => document.hidden || visit?.refresh());
+document.addEventListener("visibilitychange", () => document.hidden || visit?.paused || visit?.refresh());
 // The back-forward cache keeps a page as it was left, and by its return the user may have signed out.
 addEventListener("pagehide", clear);
 addEventListener("pageshow", (event) => event.persisted && restart());

@@ -7,7 +7,7 @@ import { count, duration } from "./format.js";
 import { list, orTrouble } from "./list.js";
 import { badge, card, empty, gauge, go, heading, link, name, segments, table } from "./parts.js";
 import { pauseBanners, pausesOf, readPauses } from "./pause.js";
-import { knownScopes, scopeLinks } from "./scope.js";
+import { activeScopes, knownScopes, scopeLinks } from "./scope.js";
 import { grant, isAdmin } from "./session.js";
 import { taskList } from "./task-list.js";
 import { GROUPS, trends } from "./trends.js";
@@ -76,14 +76,19 @@ export async function overviewPage(visit) {
   const period = periodOf(visit.query, "1h");
   const subject = subjectOf(visit.query);
   const pauses = readPauses(visit);
-  const [scopes, figures, queues] = await Promise.all([
+  const [[latest], scopes, figures, queues] = await Promise.all([
+    activeScopes(visit),
     knownScopes(visit),
     statistics(visit, period),
     pauses.then((all) => queuesCard(visit, all)),
   ]);
   return [
     heading("Overview", period.inURL.since && h("span.muted", period.text), controls(visit, period)),
-    h("div.row", filterChips(visit, SUBJECT) || scopeLinks("tasks", scopes), h("span.end", link("tasks", subject, "Latest tasks"))),
+    h(
+      "div.row",
+      filterChips(visit, SUBJECT) || scopeLinks("tasks", scopes),
+      h("span.end", link("tasks", Object.keys(subject).length > 0 ? subject : latest, "Latest tasks")),
+    ),
     pauseBanners(visit, await pauses, subject),
     figures,
     queues,

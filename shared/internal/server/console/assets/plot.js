@@ -106,11 +106,17 @@ class Plot extends Component {
       hooks: {
         draw: [(chart) => this.#shadeUnfinished(chart)],
         setCursor: [({ cursor }) => this.setState({ at: cursor.idx ?? undefined })],
-        setSelect: [(chart) => this.props.zoom(chart.posToIdx(chart.select.left), chart.posToIdx(chart.select.left + chart.select.width))],
+        setSelect: [(chart) => this.#zoom(chart)],
         // uPlot keeps the click that ends a drag from getting here.
         ready: [(chart) => chart.over.addEventListener("click", (event) => this.props.open(chart.posToIdx(event.offsetX)))],
       },
     };
+  }
+
+  #zoom(chart) {
+    const { left, width } = chart.select;
+    this.props.zoom(chart.posToIdx(left), chart.posToIdx(left + width));
+    chart.setSelect({ width: 0, height: 0 }, false);
   }
 
   #onKeyDown = (event) => {

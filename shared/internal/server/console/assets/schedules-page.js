@@ -64,7 +64,7 @@ function scheduleTable(visit, schedules) {
     ["Program", ({ task }) => program(task.program), "name"],
     ["Ticks", rule, "name"],
     ["Next", ({ paused, next }) => (paused ? badge("paused") : next.length > 0 && nextTime(next[0])), "wide"],
-    ["Latest first", outcomes],
+    ["Latest, newest first", outcomes],
     canWrite() && ["Actions", (schedule) => actions(visit, schedule, ".quiet"), "number"],
   ];
   return table(columns, schedules, (schedule) => JSON.stringify([scopeOf(schedule), schedule.name]));

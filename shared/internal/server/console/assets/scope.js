@@ -30,10 +30,13 @@ function recentScopes() {
   return JSON.parse(localStorage.getItem(SCOPES) ?? "[]").filter(permitted);
 }
 
-export function rememberScope(scope) {
-  const recent = recentScopes();
-  if (recent.length > 0 && same(recent[0], scope)) return;
-  localStorage.setItem(SCOPES, JSON.stringify(distinct([scope, ...recent]).slice(0, SCOPES_OFFERED)));
+const remembered = new WeakSet();
+
+/** Notes that a scope was looked at. It does so once for a visit, however often the page is drawn. */
+export function rememberScope(visit, scope) {
+  if (remembered.has(visit)) return;
+  remembered.add(visit);
+  localStorage.setItem(SCOPES, JSON.stringify(distinct([scope, ...recentScopes()]).slice(0, SCOPES_OFFERED)));
 }
 
 async function fetchScopes() {
@@ -45,15 +48,21 @@ async function fetchScopes() {
     // A deployment that keeps no statistics does not know its scopes, but an admin can list the failed tasks of all.
     found = isAdmin() ? (await get("tasks", { state: "failed", limit: 25 })).items.filter((task) => !isBuiltIn(task)) : [];
   }
-  return distinct([...recentScopes(), ...found]);
+  return distinct(found);
 }
 
-/** Returns the scopes to offer: those that this browser last looked at, and then the others, latest active first. */
-export async function knownScopes(visit) {
+/** Returns the scopes that the service knows of, latest active first. */
+export async function activeScopes(visit) {
   if (grant.namespace) return [scopeOf(grant)];
   // While there is none, the user is probably submitting their first task, and waits for it to show.
   const everyMS = (scopes) => (scopes.length > 0 ? SLOW_MS * Math.ceil(scopes.length / 50) : SLOW_MS / 5);
-  return visit.load("scopes", fetchScopes, { everyMS }).catch(recentScopes);
+  return visit.load("scopes", fetchScopes, { everyMS }).catch(() => []);
+}
+
+/** Returns the scopes to offer: those that this browser last looked at, and then the active ones. */
+export async function knownScopes(visit) {
+  const active = await activeScopes(visit);
+  return grant.namespace ? active : distinct([...recentScopes(), ...active]);
 }
 
 /** Puts the first of the scopes into the visit's URL, as far as that names none. It reports whether the URL now has a whole scope. */
@@ -81,6 +90,9 @@ export function scopeLinks(path, scopes, query = {}) {
   if (scopes.length === 0 || grant.namespace) return null;
   const chip = (scope) =>
     h("a.chip", { href: href(path, { ...query, ...scope }), "aria-current": same(scope, query) || undefined }, scopeName(scope));
+  const offered = scopes
+    .slice(0, SCOPES_OFFERED)
+    .sort((a, b) => a.tenant_id.localeCompare(b.tenant_id) || a.namespace.localeCompare(b.namespace));
   const more = scopes.length > SCOPES_OFFERED && h("span.muted", `and ${count(scopes.length - SCOPES_OFFERED)} more`);
-  return h("nav.chips", { "aria-label": "Scopes" }, h("span.muted", "Scopes"), scopes.slice(0, SCOPES_OFFERED).map(chip), more);
+  return h("nav.chips", { "aria-label": "Scopes" }, h("span.muted", "Scopes"), offered.map(chip), more);
 }

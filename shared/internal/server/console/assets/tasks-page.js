@@ -54,10 +54,7 @@ export async function tasksPage(visit) {
     ? empty("No task matches", link("tasks", scopeOf(filter), "Clear the filters"))
     : empty("No tasks in this scope", "Names are matched exactly, letter case included.", submitOne);
   function draw(tasks) {
-    if (filter.namespace && !visit.recall("seen")) {
-      rememberScope(filter);
-      visit.remember("seen", true);
-    }
+    if (filter.namespace) rememberScope(visit, filter);
     return taskTable(tasks, { withScope: !filter.namespace });
   }
   const tasks = await orTrouble(visit, taskList(visit, filter, { draw, none }));

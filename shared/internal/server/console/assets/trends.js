@@ -3,10 +3,9 @@
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { pick, SUBJECT } from "./filters.js";
-import { count, duration, MINUTE_MS, percent, timestamp } from "./format.js";
+import { count, duration, percent, timestamp } from "./format.js";
 import { card, empty, figures, go, link, name, table } from "./parts.js";
 import { plot } from "./plot.js";
-import { SLOW_MS } from "./visit.js";
 
 /** The filter that selects one series, by what the series are grouped by. */
 export const GROUPS = new Map([
@@ -64,7 +63,7 @@ function plots(visit, stats) {
   function one({ title, measures, ...units }) {
     const line = ({ intervals, total }, { of, ...look }) => ({ ...look, values: intervals.map(of), total: of(total) });
     const ofGroup = (group, i) => line(group, { of: measures[0].of, label: keyName(group.key), colour: `line${i}` });
-    // The groups that stand out in this plot are drawn, and each keeps its colour from plot to plot where it can.
+    // Each plot draws the groups that stand out in it, so a small one with many failures is not hidden.
     const height = (group) => measures[0].of(group.total) ?? 0;
     const highest = series.toSorted((a, b) => height(b) - height(a)).slice(0, LINES);
     const lines = grouped ? series.filter((group) => highest.includes(group)).map(ofGroup) : measures.map((m) => line(series[0], m));
@@ -99,8 +98,7 @@ function breakdown({ query }, { series, group_by: by }, period) {
 
 export async function trends(visit, period) {
   const query = { ...pick(visit.query, SUBJECT), step: period.step, group_by: visit.query.by, members: visit.query.members };
-  const everyMS = ({ step_ms }) => (step_ms > MINUTE_MS ? 4 * SLOW_MS : SLOW_MS / 2);
-  const stats = await visit.load("stats", () => get("stats", { ...query, ...period.bounds() }), { everyMS });
+  const stats = await visit.load("stats", () => get("stats", { ...query, ...period.bounds() }), { everyMS: period.everyMS });
   const { total } = stats;
   const median = (measured) => measured && `median ${duration(measured.p50)}`;
   const nothing = empty("Nothing happened in this period", "Statistics can be up to two minutes behind.");

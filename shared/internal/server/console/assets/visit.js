@@ -18,6 +18,7 @@ export class Visit {
   #reads = new Map();
   #round = 0;
   #expiries = 0;
+  #left = false;
   #redraw;
 
   /** While it is set, nothing is read again merely because time has passed. */
@@ -25,7 +26,7 @@ export class Visit {
 
   constructor({ section, id, query }, redraw) {
     Object.assign(this, { section, id, query });
-    this.#redraw = redraw;
+    this.#redraw = (options) => this.#left || redraw(options);
   }
 
   /** Returns the reply of a route. The options are those of load, and keepText. */
@@ -47,6 +48,7 @@ export class Visit {
       read.pending = this.#fetch(read, fetchValue, everyMS);
     }
     if (!read.last && !read.error) await read.pending;
+    if (this.#left) await new Promise(() => {});
     if (!read.last) throw read.error;
     return read.last.value;
   }
@@ -74,6 +76,11 @@ export class Visit {
     return content;
   }
 
+  /** Ends the visit. A call of its page that is still waiting goes no further, so it cannot change the next page's URL or history. */
+  leave() {
+    this.#left = true;
+  }
+
   /** Reads everything again now, as after a change. */
   refresh = () => {
     this.#expiries++;
@@ -96,6 +103,6 @@ export class Visit {
 
   remember(name, value) {
     history.replaceState({ ...history.state, [name]: value }, "");
-    this.#redraw();
+    this.#redraw({ loading: true });
   }
 }

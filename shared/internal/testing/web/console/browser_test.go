@@ -75,8 +75,9 @@ func newTab(s *service, fragment string) *tab {
 	if _, err := exec.LookPath("chromium"); err != nil {
 		t.Skip("chromium is not on PATH")
 	}
-	ctx, closeTab := chromedp.NewContext(must(chromium())(t))
-	messages, heard := chromedp.Console(ctx), make(chan struct{})
+	ctx := takeTab(t)
+	listening, stopListening := context.WithCancel(ctx)
+	messages, heard := chromedp.Console(listening), make(chan struct{})
 	go func() {
 		defer close(heard)
 		for message, err := range messages {
@@ -89,17 +90,31 @@ func newTab(s *service, fragment string) *tab {
 			}
 		}
 	}()
-	t.Cleanup(func() {
-		_ = chromedp.Do(ctx, chromedp.Evaluate[chromedp.Void]("localStorage.clear()")) // A later service may get the same port.
-		closeTab()
-		<-heard
-	})
 	b := &tab{t, s, ctx}
+	t.Cleanup(func() {
+		stopListening()
+		<-heard
+		// The event stops the console, as when it is left. With another path, the next test's URL loads it afresh.
+		b.script(`dispatchEvent(new Event("pagehide")); localStorage.clear(); sessionStorage.clear(); history.replaceState(null, "", "/left")`)
+		freeTabs = append(freeTabs, ctx)
+	})
+	b.do(chromedp.EmulateViewport(desktopWidth, height), chromedp.Navigate(s.gateway.URL+"/#/"+fragment))
+	return b
+}
+
+// freeTabs holds the tabs that earlier tests have finished with. A new one takes a new process, which is slow to start.
+var freeTabs []context.Context
+
+func takeTab(t *testing.T) (ctx context.Context) {
+	if n := len(freeTabs); n > 0 {
+		ctx, freeTabs = freeTabs[n-1], freeTabs[:n-1]
+		return ctx
+	}
+	ctx, _ = chromedp.NewContext(must(chromium())(t)) // It closes with the browser.
 	must(chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: driver}))(t)
 	// Otherwise only the tab that was opened last counts as visible.
 	must(chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true}))(t)
-	b.do(chromedp.EmulateViewport(desktopWidth, height), chromedp.Navigate(s.gateway.URL+"/#/"+fragment))
-	return b
+	return ctx
 }
 
 // signedIn opens the console at a fragment, as an admin.
@@ -237,7 +252,7 @@ func (b *tab) wantCount(selector string, want int) {
 
 func (b *tab) resize(width int64) {
 	b.t.Helper()
-	b.do(chromedp.EmulateViewport(width, height))
+	run(b, chromedp.EmulateViewport(width, height))
 	b.script("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
 }
 

@@ -19,6 +19,7 @@ import (
 // gateway stands between the browser and the service, as API Gateway does.
 type gateway struct {
 	*httptest.Server
+	service atomic.Pointer[url.URL]
 	// fault, if set, gets the requests for the API in place of the service.
 	fault atomic.Pointer[fault]
 	// storable drops the header that keeps Chromium, unlike Safari, from putting a page into its back-forward cache.
@@ -28,25 +29,40 @@ type gateway struct {
 
 type fault func(w http.ResponseWriter, r *http.Request, service http.Handler)
 
-func newGateway(t *testing.T, serviceURL string) *gateway {
+// theGateway is shared by the tests, which run one at a time. With one origin, the browser loads the console's files only once.
+var theGateway = sync.OnceValue(func() *gateway {
 	g := &gateway{}
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(serviceURL))(t))
-	proxy.ErrorLog = log.New(io.Discard, "", 0) // A tab that closes breaks off its requests.
-	proxy.ModifyResponse = func(reply *http.Response) error {
-		if g.storable.Load() && reply.Request.URL.Path == "/" {
-			reply.Header.Del("Cache-Control")
-		}
-		return nil
+	proxy := &httputil.ReverseProxy{
+		Rewrite:  func(r *httputil.ProxyRequest) { r.SetURL(g.service.Load()) },
+		ErrorLog: log.New(io.Discard, "", 0), // A page that is left breaks off its requests.
+		ModifyResponse: func(reply *http.Response) error {
+			if path := reply.Request.URL.Path; strings.HasPrefix(path, "/console/") {
+				reply.Header.Set("Cache-Control", "max-age=3600")
+			} else if path == "/" && g.storable.Load() {
+				reply.Header.Del("Cache-Control")
+			}
+			return nil
+		},
 	}
 	g.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		g.requests.Add(1)
-		if f := g.fault.Load(); f != nil && strings.HasPrefix(r.URL.Path, "/v1/") {
-			(*f)(w, r, proxy)
-			return
+		if strings.HasPrefix(r.URL.Path, "/v1/") {
+			g.requests.Add(1)
+			if f := g.fault.Load(); f != nil {
+				(*f)(w, r, proxy)
+				return
+			}
 		}
 		proxy.ServeHTTP(w, r)
 	}))
-	t.Cleanup(g.Close)
+	return g
+})
+
+// gatewayTo points the gateway at a service, and clears its faults.
+func gatewayTo(t *testing.T, serviceURL string) *gateway {
+	g := theGateway()
+	g.service.Store(must(url.Parse(serviceURL))(t))
+	g.storable.Store(false)
+	g.recover()
 	return g
 }
 

@@ -59,6 +59,13 @@ func (s *service) incident() (timedOut []string, earlier string) {
 	return timedOut, earlier
 }
 
+// pointOn returns the point that lies a share of the way along a plot.
+func (b *tab) pointOn(title string, share float64) [2]float64 {
+	b.t.Helper()
+	return eval[[2]float64](b, `(({ x, y, width }) => [x + width * %f, y + 50])(
+		document.querySelector("[aria-label='%s'] .u-over").getBoundingClientRect())`, share, title)
+}
+
 func TestASpikeLeadsToItsFailureGroupsTheirTasksAndAPacedRetry(t *testing.T) {
 	s := start(t)
 	timedOut, earlier := s.incident()
@@ -71,10 +78,18 @@ func TestASpikeLeadsToItsFailureGroupsTheirTasksAndAPacedRetry(t *testing.T) {
 	b.photograph("overview-by-tenant")
 	b.click("All")
 
-	const plot = `document.querySelector("[aria-label='Failures'] .u-over").getBoundingClientRect()`
-	box := eval[struct{ X, Y, Width, Height float64 }](b, "(({ x, y, width, height }) => ({ X: x, Y: y, Width: width, Height: height }))("+plot+")")
+	// Dragging narrows the period, and is no click.
+	from := b.pointOn("Throughput", 0.5)
+	b.do(chromedp.MouseEvent(chromedp.MousePressed, from[0], from[1], chromedp.ButtonLeft, chromedp.ClickCount(1)),
+		chromedp.MouseEvent(chromedp.MouseMoved, from[0]+60, from[1], chromedp.ButtonLeft),
+		chromedp.MouseEvent(chromedp.MouseMoved, from[0]+130, from[1], chromedp.ButtonLeft),
+		chromedp.MouseEvent(chromedp.MouseReleased, from[0]+130, from[1], chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	b.see("Failed 36")
+	b.back()
+
 	// The plot has 61 minutes, and the middle of the spike is 19 from its end, or 20 if a minute has begun since.
-	b.do(chromedp.MouseClickXY(box.X+box.Width*41.5/61, box.Y+box.Height/2))
+	spike := b.pointOn("Failures", 41.5/61)
+	b.do(chromedp.MouseClickXY(spike[0], spike[1]))
 	b.see("Groups, largest first", "charge-card 36")
 	b.wantCount("tbody tr", 1)
 	b.photograph("failures")
@@ -83,7 +98,7 @@ func TestASpikeLeadsToItsFailureGroupsTheirTasksAndAPacedRetry(t *testing.T) {
 	b.photograph("tasks")
 
 	b.click("Retry all…")
-	b.see("This will retry 36 tasks")
+	b.see("This will retry 36 tasks", "Tenant all Namespace all State failed Failure group")
 	b.photograph("bulk-retry")
 	b.fill("per_second", "200")
 	b.click("Retry 36 tasks")
@@ -99,7 +114,11 @@ func TestASpikeLeadsToItsFailureGroupsTheirTasksAndAPacedRetry(t *testing.T) {
 }
 
 func TestAnIncidentCanBeRunByKeyboard(t *testing.T) {
-	s := start(t)
+	t.Run("in memory", func(t *testing.T) { runIncidentByKeyboard(t, start(t)) })
+	t.Run("on AWS", func(t *testing.T) { runIncidentByKeyboard(t, startOnAWS(t, true)) })
+}
+
+func runIncidentByKeyboard(t *testing.T, s *service) {
 	s.ago(30 * time.Minute)
 	id := s.submit("payments", "charge-card", "1").TaskID
 	s.settle(s.claim("payments"), fatal("declined"))

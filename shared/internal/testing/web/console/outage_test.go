@@ -53,3 +53,25 @@ func TestTheGatewaysOwnErrorsAreShownAndPass(t *testing.T) {
 		}
 	})
 }
+
+func TestASlowPageThatWasLeftDoesNotComeBack(t *testing.T) {
+	s := start(t)
+	id := s.submit("mail", "send-receipt", "1").TaskID
+	b := signedIn(s, "")
+	asked, release := make(chan struct{}, 1), make(chan struct{})
+	s.gateway.fail(func(w http.ResponseWriter, r *http.Request, service http.Handler) {
+		if r.URL.Path == "/v1/tasks/"+id {
+			asked <- struct{}{}
+			<-release
+		}
+		service.ServeHTTP(w, r)
+	})
+	b.script(`location.hash = "#/search?text=%s"`, id) // It would go on to the task's page.
+	<-asked
+	b.press("Hooks")
+	b.heard("No hooks")
+	s.gateway.recover()
+	close(release)
+	b.wait(soon)
+	b.see("No hooks")
+}

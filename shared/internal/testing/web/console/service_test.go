@@ -16,6 +16,7 @@ import (
 	"github.com/errand/errand/shared/internal/app"
 	"github.com/errand/errand/shared/internal/app/host"
 	"github.com/errand/errand/shared/internal/executor"
+	"github.com/errand/errand/shared/internal/hooks/delivery"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
 	"github.com/errand/errand/shared/internal/store/port"
@@ -65,20 +66,24 @@ func start(t *testing.T) *service {
 	return s.run(memory.New(s.now))
 }
 
-// startOnAWS runs a service on the AWS adapters, or skips the test without moto. It keeps no statistics.
-func startOnAWS(t *testing.T) *service {
+// startOnAWS runs a service on the AWS adapters, or skips the test without moto.
+func startOnAWS(t *testing.T, statistics bool) *service {
 	d := mototest.New(t)
 	for i, queue := range []string{"payments", "mail", "events", durable.BuiltInQueue} {
 		request := &sqs.CreateQueueInput{QueueName: new(fmt.Sprint(d.Table, "-", i))}
 		d.Queues[queue] = *must(sqs.NewFromConfig(d.AWS).CreateQueue(t.Context(), request))(t).QueueUrl
 	}
-	return (&service{t: t}).run(d.Ports())
+	ports := d.Ports()
+	if statistics {
+		ports.Feed = d.Feed()
+	}
+	return (&service{t: t}).run(ports)
 }
 
-// everywhere runs a test on both kinds of service.
+// everywhere runs a test in memory, and on AWS without statistics.
 func everywhere(t *testing.T, test func(*testing.T, *service)) {
 	t.Run("in memory", func(t *testing.T) { test(t, start(t)) })
-	t.Run("on AWS", func(t *testing.T) { test(t, startOnAWS(t)) })
+	t.Run("on AWS", func(t *testing.T) { test(t, startOnAWS(t, false)) })
 }
 
 func (s *service) now() time.Time { return time.Now().Add(-time.Duration(s.behind.Load())) }
@@ -91,9 +96,10 @@ func (s *service) run(ports port.Ports) *service {
 	worker := executor.NewWorker(executor.Settings{Queue: "events", Log: quiet})
 	worker.Process(balances(""))
 	config := host.Config{App: app.New(s.config), Addr: "127.0.0.1:0", Workers: []*executor.Worker{worker}, SweepEvery: time.Hour}
+	config.App.Deliver = delivery.NewHandler(config.App.Backend, config.App.Hooks, delivery.Config{Allowed: delivery.Loopback})
 	s.host = must(host.Start(config))(t)
 	t.Cleanup(s.host.Close)
-	s.gateway = newGateway(t, s.host.URL)
+	s.gateway = gatewayTo(t, s.host.URL)
 	s.admin = s.token(task.Grant{Role: task.RoleAdmin, Name: "on-call"})
 	s.api = must(client.New(client.Options{URL: s.host.URL, Token: s.admin.Secret}))(t)
 	return s

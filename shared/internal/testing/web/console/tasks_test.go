@@ -48,6 +48,9 @@ func TestAFreshConsoleOffersTheScopesAndTheLatestTasks(t *testing.T) {
 	b.click("globex / billing")
 	b.see(old.TaskID[:8])
 	b.miss(latest.TaskID[:8])
+	b.click("Overview")
+	b.click("Latest tasks")
+	b.see(latest.TaskID[:8])
 }
 
 func TestEmptyPagesSayWhatToDoNext(t *testing.T) {
@@ -59,6 +62,9 @@ func TestEmptyPagesSayWhatToDoNext(t *testing.T) {
 		{"failed", "No task matches"},
 		{"failures", "No failed tasks"},
 		{"pipelines", "errand pipeline create"},
+		{"schedules", "errand schedule"},
+		{"limits", "errand limit"},
+		{"hooks", "errand hook"},
 		{"nowhere", "no such page"},
 		{"tasks/../tokens", "no such page"},
 	} {

@@ -99,7 +99,8 @@ func TestLongNamesAreReadableOnEveryPageAndAtAPhonesWidth(t *testing.T) {
 	s.settle(claim, fatal(long))
 	pipeline := s.pipeline(long, "events")
 	s.process(pipeline, long, 1)
-	pages := []string{"overview?by=queue", "tasks?state=failed", "tasks/" + id, "failures", "pipelines" + scope, "pipelines/" + pipeline}
+	pages := append(s.declare(long),
+		"overview?by=queue", "tasks?state=failed", "tasks/"+id, "failures", "pipelines"+scope, "pipelines/"+pipeline)
 
 	b := newTab(s, "")
 	b.signIn(s.token(task.Grant{Role: task.RoleAdmin, Name: long}).Secret)
