@@ -43,8 +43,9 @@ func Commands(a *cli.App) []*cobra.Command {
 
 func workerCommand(a *cli.App) *cobra.Command {
 	options := worker.Options{Concurrency: runtime.NumCPU()}
-	programs, finalExitCode := map[task.Program]bool{}, 0
-	cmd := &cobra.Command{
+	programs, finalExitCode, keepRunning := map[task.Program]bool{}, 0, false
+	var cmd *cobra.Command
+	cmd = &cobra.Command{
 		Use:   "worker --queue QUEUE -- COMMAND...",
 		Short: "Serve a queue with a program in any language",
 		Long: `Serve a queue by running COMMAND for each attempt. Heartbeats are sent for it.
@@ -59,9 +60,14 @@ ERRAND_NAMESPACE, ERRAND_QUEUE and any ERRAND_CORRELATION_KEY. JSON that it
 writes to ERRAND_CHECKPOINT_FILE is there for the next attempt. It may run more
 than once, so pass ERRAND_EFFECT_KEY to other systems as the idempotency key.
 
-To stop it, it and all its descendants get SIGTERM, and SIGKILL 10 seconds later.`,
+To stop it, it and all its descendants get SIGTERM, and SIGKILL 10 seconds later.
+
+With --serve, COMMAND is instead a worker written with the Python or TypeScript
+package. It is started once, and again if it ends. This command holds its leases,
+and takes its work from SQS if ERRAND_TABLE is set.`,
 		Example: `  errand worker --queue sizes -- wc -c
-  errand worker --queue images --program resize@2 --concurrency 4 -- python3 resize.py`,
+  errand worker --queue images --program resize@2 --concurrency 4 -- python3 resize.py
+  errand worker --serve -- python3 main.py`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 || cmd.ArgsLenAtDash() != 0 {
 				return errors.New(`give the command to run after "--"`)
@@ -76,6 +82,10 @@ To stop it, it and all its descendants get SIGTERM, and SIGKILL 10 seconds later
 			ctx, release := handleTerminalLoss(ctx)
 			defer release()
 			options.URL, options.Log = a.URL, a.Logger(slog.LevelDebug)
+			if keepRunning {
+				options.Log = a.Logger(slog.LevelInfo)
+				return serveCommand(ctx, a, cmd, options, args)
+			}
 			w, handler := worker.New(options), commandHandler(args, finalExitCode)
 			if len(programs) == 0 {
 				w.HandleAny(handler)
@@ -89,6 +99,7 @@ To stop it, it and all its descendants get SIGTERM, and SIGKILL 10 seconds later
 	}
 	cmd.Flags().StringVar(&options.Queue, "queue", cmp.Or(os.Getenv("ERRAND_QUEUE"), cli.DefaultName),
 		"the `QUEUE` to serve; ERRAND_QUEUE sets the default")
+	cmd.Flags().BoolVar(&keepRunning, "serve", false, "keep COMMAND running as a Python or TypeScript worker, and give it its work")
 	cli.CountFlag(cmd, &options.Concurrency, "concurrency", "run at most `N` commands at once (default: one for each CPU)")
 	cli.ProgramFlag(cmd, "take only tasks of `ID@VERSION`; repeatable (default: every program)", func(p task.Program) { programs[p] = true })
 	cmd.Flags().Func("final-exit-code", "exit status `N` fails a task so that only a fresh retry is accepted", func(text string) (err error) {

@@ -32,6 +32,8 @@ export interface RunnerSettings {
   concurrency: number;
   stopTimeoutMs: number;
   logger: Logger;
+  /** Whether the work comes from a parent process. That one decides when to slow down, and must know the concurrency. */
+  served: boolean;
 }
 
 /** A worker while it runs. */
@@ -41,8 +43,6 @@ export class Runner {
   readonly #programs: RawJson;
   readonly #attempts = new Map<string, Attempt>();
   readonly #slowdowns: Map<string, Slowdown>;
-  /** On Lambda all instances are alike, so none would do better with a task. */
-  readonly #maySlow = !process.env.AWS_LAMBDA_FUNCTION_NAME;
   readonly #slots = new Set<Promise<void>>();
   readonly #stopping = new AbortController();
   #onSlotFree = () => {};
@@ -103,6 +103,8 @@ export class Runner {
         failures = 0;
       } catch (error) {
         if (!isTransient(error)) throw error;
+        // A claim that was open when Lambda froze the process times out at the thaw, which is no fault.
+        if (this.#settings.served && ++failures === 1) continue;
         this.#settings.logger.warn(`claiming failed, and will be tried again: ${messageOf(error)}`);
         await this.#pause(backoff(++failures));
       }
@@ -122,8 +124,9 @@ export class Runner {
   }
 
   async #claim(): Promise<Claim | undefined> {
-    const { transport, queue } = this.#settings;
-    const reply = await this.#post<Claim>("/v1/work/claim", { queue, programs: this.#programs, wait_ms: CLAIM_WAIT_MS }, 0);
+    const { transport, queue, served, concurrency } = this.#settings;
+    const request = { queue, programs: this.#programs, wait_ms: CLAIM_WAIT_MS, concurrency: served ? concurrency : undefined };
+    const reply = await this.#post<Claim>("/v1/work/claim", request, 0);
     if (reply.status === 204) return undefined;
     const claim = transport.require(reply, "lease");
     if (claim.steps_key) return claim;
@@ -170,7 +173,7 @@ export class Runner {
       );
     }
     const failedAtOnce = isRetryable(outcome) && performance.now() - beganAt < AT_ONCE_MS;
-    if (this.#maySlow && !attempt.stopReason && slowdown.record(attempt.claim.effect_key, failedAtOnce)) {
+    if (!this.#settings.served && !attempt.stopReason && slowdown.record(attempt.claim.effect_key, failedAtOnce)) {
       this.#settings.logger.warn(`this worker slows its claims of ${name}, because its attempts keep failing at once`);
     }
     return outcome;

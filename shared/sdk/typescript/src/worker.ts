@@ -76,10 +76,12 @@ export class Worker {
     if (this.handlers.size === 0) throw new ErrandError("it has no handlers; add one with worker.handle(id, version, handler)");
     if (this.#runner) throw new ErrandError("the worker is running already");
     const { logger = { info: log, warn: log }, stopTimeout = 15_000 } = this.#options;
-    const [transport, handlers] = [new Transport(this.#options), new Map(this.handlers)];
+    // Under `errand worker --serve` and on Lambda, the work comes from the process that started this one.
+    const { ERRAND_WORK_URL: url, ERRAND_WORK_TOKEN: token = "" } = process.env;
+    const [transport, handlers, served] = [new Transport(url ? { url, token } : this.#options), new Map(this.handlers), Boolean(url)];
     logger.info(`serving the queue "${this.queue}" at ${transport.url} with ${[...handlers.keys()].join(", ")}`);
     const stopTimeoutMs = milliseconds(stopTimeout);
-    this.#runner = new Runner({ transport, queue: this.queue, handlers, concurrency: this.#concurrency, stopTimeoutMs, logger });
+    this.#runner = new Runner({ transport, queue: this.queue, handlers, concurrency: this.#concurrency, stopTimeoutMs, logger, served });
     try {
       await this.#runner.run();
     } finally {

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import os
 import threading
 import time
 from collections.abc import Mapping
@@ -30,13 +29,13 @@ _STOP_SETTLE_PATIENCE = 5.0
 class Runner:
     """A worker while it runs. Each slot is a thread that runs one attempt at a time."""
 
-    def __init__(self, transport: Transport, queue: str, handlers: Mapping[tuple[str, str], Handler[Any, Any]]) -> None:
+    def __init__(self, transport: Transport, queue: str, handlers: Mapping[tuple[str, str], Handler[Any, Any]], served: bool) -> None:
         self._transport, self._handlers = transport, handlers
         self._request: Json = {"queue": queue, "programs": [{"id": id, "version": version} for id, version in handlers]}
         self._next = encode({"programs": self._request["programs"]})
         self._attempts: dict[str, Attempt] = {}
         self._slowdowns = {program: Slowdown() for program in handlers}
-        self._may_slow = "AWS_LAMBDA_FUNCTION_NAME" not in os.environ  # On Lambda all instances are alike, so none would do better.
+        self._served = served  # The process that serves this one decides when to slow down, and must know how many slots there are.
         self._busy_slots: set[threading.Thread] = set()
         self._stopping = threading.Event()
         self._refusal: BaseException | None = None
@@ -49,6 +48,8 @@ class Runner:
 
     def run(self, concurrency: int, grace: float, loop: asyncio.AbstractEventLoop | None) -> None:
         """Works until stop is called or the service refuses the worker, and then stops gracefully."""
+        if self._served:
+            self._request["concurrency"] = concurrency
         self._loop, self._keeper = loop, Keeper(self._transport, self._stop_attempt)
         slots = [threading.Thread(target=self._serve_slot, name=f"errand-slot-{n}", daemon=True) for n in range(concurrency)]
         with contextlib.closing(self._keeper), contextlib.closing(self._transport):
@@ -151,7 +152,7 @@ class Runner:
         if outcome.kind == "failed":
             log.warning("attempt %d of task %s (%s) failed; the task shows the error", frame["attempt"], frame["workflow_id"], handler)
         failed_at_once = outcome.retryable and time.monotonic() - began_at < AT_ONCE
-        if self._may_slow and not attempt.stop_reason and slowdown.record(attempt.claim["effect_key"], failed_at_once):
+        if not self._served and not attempt.stop_reason and slowdown.record(attempt.claim["effect_key"], failed_at_once):
             log.warning("this worker slows its claims of %s, because its attempts keep failing at once", handler)
         return outcome
 

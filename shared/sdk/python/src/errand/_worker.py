@@ -106,8 +106,11 @@ class Worker:
             raise ErrandError("it has no handlers; add one with @worker.handle(id, version)")
         if self._runner:
             raise ErrandError("the worker is running already")
-        transport, loop, ended = Transport(self._url, self._token), asyncio.get_running_loop(), Future[None]()
-        runner = self._runner = Runner(transport, self.queue, dict(self.handlers))
+        # Under `errand worker --serve` and on Lambda, the work comes from the process that started this one.
+        served_at = os.environ.get("ERRAND_WORK_URL")
+        transport = Transport(served_at, os.environ.get("ERRAND_WORK_TOKEN", "")) if served_at else Transport(self._url, self._token)
+        loop, ended = asyncio.get_running_loop(), Future[None]()
+        runner = self._runner = Runner(transport, self.queue, dict(self.handlers), served=bool(served_at))
 
         def work() -> None:
             try:
