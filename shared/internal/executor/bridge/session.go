@@ -8,8 +8,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -57,32 +60,37 @@ func Start(ctx context.Context, queue string, launch Launcher) (*Session, error)
 	if err != nil {
 		return nil, err
 	}
+	s := newSession(ctx, queue)
+	// It has no timeouts, because Lambda may freeze both ends of a connection for any time.
+	server := &http.Server{Handler: s.routes()}
+	go func() { _ = server.Serve(listener) }() // It ends with Close.
+	go s.run(launch, []string{"ERRAND_WORK_URL=http://" + listener.Addr().String(), "ERRAND_WORK_TOKEN=" + s.token}, server)
+	return s, nil
+}
+
+func newSession(ctx context.Context, queue string) *Session {
 	s := &Session{
 		queue: queue, token: rand.Text(), offers: make(chan *handover), ready: make(chan struct{}), ended: make(chan struct{}),
 		held: map[string]*handover{}, renew: make(chan struct{}), pages: pages{},
 	}
 	s.stopping, s.stop = context.WithCancelCause(ctx)
-	// It has no timeouts, because Lambda may freeze both ends of a connection for any time.
-	server := &http.Server{Handler: s.routes()}
-	go func() { _ = server.Serve(listener) }() // It ends with Close.
-	go func() {
-		err := launch(s.stopping, []string{"ERRAND_WORK_URL=http://" + listener.Addr().String(), "ERRAND_WORK_TOKEN=" + s.token})
-		if cause := context.Cause(s.stopping); errors.Is(cause, errSilent) {
-			err = cause
-		} else if err == nil {
-			err = errors.New("exit status 0")
-		}
-		s.stop(nil)
-		server.Close()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.exit = fmt.Errorf("the worker's process ended: %w", err)
-		for _, h := range s.held {
-			s.interrupted = append(s.interrupted, h)
-		}
-		close(s.ended)
-	}()
-	return s, nil
+	return s
+}
+
+// run runs the child, and ends the session with it.
+func (s *Session) run(launch Launcher, env []string, server io.Closer) {
+	err := launch(s.stopping, env)
+	if cause := context.Cause(s.stopping); errors.Is(cause, errSilent) {
+		err = cause
+	} else if err == nil {
+		err = errors.New("exit status 0")
+	}
+	s.stop(nil)
+	server.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.exit, s.interrupted = fmt.Errorf("the worker's process ended: %w", err), slices.Collect(maps.Values(s.held))
+	close(s.ended)
 }
 
 // Ready is closed once the child has asked for work.

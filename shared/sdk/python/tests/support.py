@@ -13,6 +13,7 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[4]
 CASES = json.loads((CHECKOUT / "shared/sdk/cases/cases.json").read_text())
+BINARY = os.environ.get("ERRAND_TEST_BINARY") or CHECKOUT / "bin/errand"
 PATIENCE = 60
 
 
@@ -29,8 +30,7 @@ def process(*command, **options):
 @contextlib.contextmanager
 def dev(folder, *flags):
     """Runs errand dev, and yields its URL."""
-    binary = os.environ.get("ERRAND_TEST_BINARY") or CHECKOUT / "bin/errand"
-    with process(binary, "dev", "--addr", "127.0.0.1:0", "--data", folder, "--json", *flags, stdout=subprocess.PIPE) as running:
+    with process(BINARY, "dev", "--addr", "127.0.0.1:0", "--data", folder, "--json", *flags, stdout=subprocess.PIPE) as running:
         yield json.loads(running.stdout.readline())["url"]
 
 

@@ -13,6 +13,7 @@ import { afterAll, onTestFinished, vi } from "vitest";
 
 export const PACKAGE = fileURLToPath(new URL("..", import.meta.url));
 export const CHECKOUT = join(PACKAGE, "../../..");
+export const BINARY = process.env.ERRAND_TEST_BINARY ?? join(CHECKOUT, "bin/errand");
 export const CASES = JSON.parse(readFileSync(join(CHECKOUT, "shared/sdk/cases/cases.json"), "utf8"));
 export const quiet: Logger = { info() {}, warn() {} };
 
@@ -21,8 +22,7 @@ for (const name of Object.keys(process.env)) if (/^ERRAND_(?!TEST_)/.test(name))
 /** Runs errand dev until the file's tests have ended. */
 export async function dev(...flags: string[]) {
   const folder = mkdtempSync(join(tmpdir(), "errand-"));
-  const binary = process.env.ERRAND_TEST_BINARY ?? join(CHECKOUT, "bin/errand");
-  const running = spawn(binary, ["dev", "--addr", "127.0.0.1:0", "--data", folder, "--json", ...flags], {
+  const running = spawn(BINARY, ["dev", "--addr", "127.0.0.1:0", "--data", folder, "--json", ...flags], {
     stdio: ["ignore", "pipe", "inherit"],
   });
   const exited = once(running, "exit");
