@@ -3,6 +3,8 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 STACK ?= Errand
 CDK_OUT ?= cdk.out
+# PROJECT is the path of a project file, whose queues and workers synth and deploy then use in place of the examples.
+PROJECT =
 
 # The packages whose goroutines share memory. The race detector needs a second compile of all that they import.
 RACE_PACKAGES = $(addprefix ./shared/,worker local internal/executor internal/store/durable internal/store/pebble internal/store/memory)
@@ -41,14 +43,13 @@ apidiff: ## Check that the exported Go API is compatible with the release
 
 synth: ## Write the CloudFormation template and the Lambda binaries into cdk.out (needs Node.js)
 	@bash -c 'source scripts/tools.sh && need_node'
-	CDK_OUTDIR='$(CDK_OUT)' ERRAND_STACK='$(STACK)' go run ./infra/app
+	CDK_OUTDIR='$(CDK_OUT)' ERRAND_STACK='$(STACK)' ERRAND_PROJECT='$(PROJECT)' go run ./infra/app
 
-deploy: ## Deploy to the AWS account of your credentials; STACK=NAME names the stack, CDK_FLAGS go to cdk deploy
-	@scripts/deploy.sh '$(STACK)' $(CDK_FLAGS)
+deploy: ## Deploy to the AWS account of your credentials; STACK=NAME names the stack, PROJECT=FILE is a project file, CDK_FLAGS go to cdk deploy
+	@ERRAND_PROJECT='$(PROJECT)' scripts/deploy.sh '$(STACK)' $(CDK_FLAGS)
 
 dist: ## Write release archives, the Python wheel and the npm archive into dist; PLATFORMS=linux/arm64 builds only that one
 	@scripts/dist.sh '$(VERSION)' '$(DIST)' $(PLATFORMS)
-	@scripts/dist-sdk.sh '$(DIST)'
 
 soak: ## Run the fault simulation with 100,000 seeds
 	go test ./shared/internal/testing/sim -run Simulation -timeout 0 -args -seeds 100000

@@ -49,11 +49,16 @@ func errandSource() (source, error) {
 // Subject names it if it does not compile.
 func (s source) code(subject, pkg string) awslambda.Code {
 	s.dir = filepath.Join(s.dir, pkg)
-	return awslambda.Code_FromAsset(&s.dir, &awss3assets.AssetOptions{
-		// Hashing the binary catches a change in anything that it imports.
+	return bundled(s.dir, &bundler{source: s, subject: subject})
+}
+
+// bundled returns the code that local makes of dir, if and when the CDK asks for it.
+func bundled(dir string, local awscdk.ILocalBundling) awslambda.Code {
+	return awslambda.Code_FromAsset(&dir, &awss3assets.AssetOptions{
+		// Hashing the output catches a change in anything that the code imports.
 		AssetHashType: awscdk.AssetHashType_OUTPUT,
 		Bundling: &awscdk.BundlingOptions{
-			Local:      &bundler{source: s, subject: subject},
+			Local:      local,
 			OutputType: awscdk.BundlingOutput_NOT_ARCHIVED,
 			// The CDK requires an image. It is never used, because the local bundler always succeeds or panics.
 			Image: awscdk.DockerImage_FromRegistry(jsii.String("scratch")),

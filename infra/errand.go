@@ -47,6 +47,8 @@ type Errand struct {
 	more *moreQueues
 	// workerConcurrency is the sum of MaxConcurrency over the Lambda workers.
 	workerConcurrency int
+	// workerLayer is nil until there is a Python or Node worker.
+	workerLayer awslambda.ILayerVersion
 }
 
 // New adds Errand to a stack. Changing id later, or moving the construct,

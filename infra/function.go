@@ -20,9 +20,10 @@ func (e *Errand) newFunction(
 	})
 	allow(role, []*string{logs.LogGroupArn()}, "logs:CreateLogStream", "logs:PutLogEvents")
 
-	props.Runtime = awslambda.Runtime_PROVIDED_AL2023()
+	if props.Runtime == nil {
+		props.Runtime, props.Handler = awslambda.Runtime_PROVIDED_AL2023(), jsii.String("bootstrap")
+	}
 	props.Architecture = awslambda.Architecture_ARM_64()
-	props.Handler = jsii.String("bootstrap")
 	props.Role = role
 	props.Environment = env.references()
 	props.LogGroup = logs

@@ -39,9 +39,16 @@ var variableName = regexp.MustCompile(`^[A-Za-z]\w+$`)
 
 // WorkerProps configures a Lambda worker. Only Dir is required.
 type WorkerProps struct {
-	// Dir is the folder of the worker's main package, absolute or from the
-	// folder in which the CDK app runs.
+	// Dir is the folder of the worker's code, which in Go is its main package. It
+	// is absolute, or from the folder in which the CDK app runs.
 	Dir string
+	// Runtime is empty for Go. For Python or Node it names Lambda's runtime, such as "python3.14" or "nodejs24.x". Dir is
+	// then deployed without its hidden files, and with what its requirements.txt or package.json lists, for linux/arm64.
+	Runtime string
+	// Main is the file in Dir that starts a Python or Node worker, such as "main.py". It is required with Runtime.
+	Main string
+	// Build is a shell command that is run in Dir before a Python or Node worker is packed, such as "npm ci && npx tsc".
+	Build string
 	// Timeout is the function's, in whole seconds from 70 s to the default, 15
 	// minutes. The queue refuses an attempt timeout above this less 10 s, so
 	// below 310 s it refuses the default one.
@@ -60,7 +67,7 @@ type WorkerProps struct {
 	VPC awsec2.IVpc
 }
 
-// AddWorker compiles a Go worker into the Lambda function that serves a queue.
+// AddWorker makes a Go, Python or Node worker into the Lambda function that serves a queue.
 // Grant the function whatever its handlers need.
 func (e *Errand) AddWorker(queue string, props WorkerProps) awslambda.Function {
 	subject := fmt.Sprintf("AddWorker(%q)", queue)
@@ -86,9 +93,8 @@ func (e *Errand) AddWorker(queue string, props WorkerProps) awslambda.Function {
 
 	env := e.workerEnvironment(q)
 	maps.Copy(env.extra, props.Environment)
-	function := e.newFunction(q.scope, "Worker", env, &awslambda.FunctionProps{
+	functionProps := &awslambda.FunctionProps{
 		Description: jsii.String("Errand worker for the queue " + queue),
-		Code:        source{dir: dir}.code(subject+": WorkerProps.Dir", "."),
 		MemorySize:  jsii.Number(props.MemoryMB),
 		Timeout:     duration(props.Timeout),
 		Tracing:     e.tracing(),
@@ -96,7 +102,16 @@ func (e *Errand) AddWorker(queue string, props WorkerProps) awslambda.Function {
 		// Retries, snoozes and fan-outs send to the queue that feeds the
 		// function, and Lambda would cut such a chain at its 16th hop.
 		RecursiveLoop: awslambda.RecursiveLoop_ALLOW,
-	})
+	}
+	if props.Runtime == "" {
+		functionProps.Code = source{dir: dir}.code(subject+": WorkerProps.Dir", ".")
+	} else {
+		e.useManagedRuntime(subject, functionProps, env, dir, props)
+	}
+	function := e.newFunction(q.scope, "Worker", env, functionProps)
+	if props.Runtime != "" {
+		suppress(function, "L1", "The worker's authors choose the version of their language.")
+	}
 	e.grantWorker(function.Role(), q)
 	if props.VPC != nil {
 		grantNetworkInterfaces(function.Role())
@@ -169,11 +184,7 @@ func (p WorkerProps) check() error {
 	if p.Timeout%time.Second != 0 {
 		problems = append(problems, fmt.Errorf("WorkerProps.Timeout is %v, and must be whole seconds", p.Timeout))
 	}
-	if p.Dir == "" {
-		problems = append(problems, errors.New("WorkerProps.Dir is required"))
-	} else if err := checkMain(p.Dir); err != nil {
-		problems = append(problems, fmt.Errorf("WorkerProps.Dir: %w", err))
-	}
+	problems = append(problems, p.checkCode())
 	for _, name := range slices.Sorted(maps.Keys(p.Environment)) {
 		if err := checkVariable(name, p.Environment[name]); err != nil {
 			problems = append(problems, fmt.Errorf("WorkerProps.Environment: %w", err))

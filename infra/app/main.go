@@ -1,6 +1,8 @@
 // Command app is the CDK app that cdk.json runs: Errand with the example
 // programs on the queue "default". It runs from the top of the checkout.
 //
+// If ERRAND_PROJECT is the path of a project file, the stack has that file's queues and workers instead.
+//
 // ERRAND_STACK names the stack. ERRAND_ALARM_EMAIL, ERRAND_ACCOUNT_CONCURRENCY, ERRAND_FORMAT,
 // ERRAND_TABLE_NAME and ERRAND_BUCKET_NAME set the props with those names.
 package main
@@ -43,7 +45,7 @@ func synthesise() (err error) {
 	stack := awscdk.NewStack(app, jsii.String(cmp.Or(os.Getenv("ERRAND_STACK"), "Errand")), &awscdk.StackProps{
 		Description: jsii.String("Errand, a durable task service"),
 	})
-	errand := infra.New(stack, "Errand", infra.Props{
+	props := infra.Props{
 		Format:              number("ERRAND_FORMAT", "2"),
 		AccountConcurrency:  number("ERRAND_ACCOUNT_CONCURRENCY", "0"),
 		AlarmEmail:          os.Getenv("ERRAND_ALARM_EMAIL"),
@@ -51,8 +53,12 @@ func synthesise() (err error) {
 		FailureAlarmPercent: number("ERRAND_FAILURE_ALARM_PERCENT", "0"),
 		TableName:           os.Getenv("ERRAND_TABLE_NAME"),
 		BucketName:          os.Getenv("ERRAND_BUCKET_NAME"),
-	})
-	errand.AddWorker("default", infra.WorkerProps{Dir: "functions/worker"})
+	}
+	if path := os.Getenv("ERRAND_PROJECT"); path != "" {
+		infra.NewFromProject(stack, "Errand", path, props)
+	} else {
+		infra.New(stack, "Errand", props).AddWorker("default", infra.WorkerProps{Dir: "functions/worker"})
+	}
 
 	awscdk.Aspects_Of(app).Add(cdknag.NewAwsSolutionsChecks(nil), nil)
 	for _, message := range *app.Synth(nil).GetStackArtifact(stack.ArtifactId()).Messages() {

@@ -23,6 +23,9 @@ const MaxFileBytes = 16 << 20
 type File struct {
 	// Project is the name under which the service remembers what the file declared. If it is empty, an apply removes nothing.
 	Project string
+	// Queues and Workers describe the stack, in the file's order. An apply does not use them.
+	Queues  []Queue
+	Workers []Worker
 
 	// declared holds the entries of the sections, in the file's order.
 	declared []declaration
@@ -48,10 +51,15 @@ func Read(text []byte) (*File, error) {
 			case "project":
 				f.Project = r.Text()
 				r.Check(field.Name(name, f.Project))
+			case "queues":
+				f.readQueues(r)
+			case "workers":
+				f.readWorkers(r)
 			default:
 				problems = append(problems, f.readSection(r, name)...)
 			}
 		}
+		r.Check(f.checkWorkersQueues())
 	}); err != nil {
 		pointer, detail := canon.Explain(err)
 		problems = append(problems, task.ErrInvalidInput.Problemf("%s", detail).At(pointer))
