@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes an archive of the command line for each platform. Usage: dist.sh VERSION FOLDER OS/ARCH...
+# Writes the packages, and for each platform an archive of them and the command line. Usage: dist.sh VERSION FOLDER OS/ARCH...
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/tools.sh
@@ -13,11 +13,15 @@ done
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir -p "$folder"
+# `errand init` looks for the packages beside the command.
+scripts/dist-sdk.sh "$stage" >/dev/null
+packages=("$stage"/errand-*)
+cp "${packages[@]}" "$folder"
 for platform; do
 	os=${platform%/*} arch=${platform#*/}
 	archive=$folder/errand_${version}_${os}_$arch.tar.gz
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch \
 		go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/errand" ./scripts/errand
-	tar -czf "$archive" -C "$stage" errand -C "$PWD" README.md
+	tar -czf "$archive" -C "$stage" errand "${packages[@]##*/}" -C "$PWD" README.md
 	echo "$archive"
 done

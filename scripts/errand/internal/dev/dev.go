@@ -2,6 +2,7 @@
 package dev
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -25,6 +26,7 @@ func Commands(a *cli.App) []*cobra.Command { return cli.Serve.List(devCommand(a)
 func devCommand(a *cli.App) *cobra.Command {
 	var options local.Options
 	var python pipeline.PythonFlags
+	var p projectFlags
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run the whole service in this process",
@@ -32,12 +34,16 @@ func devCommand(a *cli.App) *cobra.Command {
 What it acknowledges is on disk, and is picked up at the next start.
 
 Any queue name works. The queue "default" is served by the example programs
-echo, fail, sleep, count, square, sum-squares and word-count, all version 1.`,
+echo, fail, sleep, count, square, sum-squares and word-count, all version 1.
+
+If the folder has a project file, errand.json, it is applied and its workers are
+started. When the file or a worker's source changes, that is done again.`,
 		Example: `  errand dev
+  errand dev --submit task.json
   errand dev --data /tmp/errand --heartbeat-window 2s
   errand dev --auth --addr 0.0.0.0:8787`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), a, options, &python) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), a, options, &python, p) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Addr, "addr", cli.DefaultAddr, "listen on `HOST:PORT`; port 0 picks a free one; loopback only without --auth")
@@ -53,6 +59,7 @@ echo, fail, sleep, count, square, sum-squares and word-count, all version 1.`,
 		return nil
 	})
 	python.AddFlags(cmd)
+	p.add(cmd)
 	return cmd
 }
 
@@ -63,7 +70,11 @@ type devBanner struct {
 	AdminTokenFile string `json:"admin_token_file,omitempty"`
 }
 
-func run(ctx context.Context, a *cli.App, options local.Options, python *pipeline.PythonFlags) error {
+func run(ctx context.Context, a *cli.App, options local.Options, python *pipeline.PythonFlags, flags projectFlags) error {
+	p, err := flags.open(a)
+	if err != nil {
+		return err
+	}
 	options.Untracked, options.Log = options.HeartbeatWindow == 0, a.Logger(slog.LevelInfo)
 	w := worker.New(worker.Options{Queue: cli.DefaultName, Log: options.Log})
 	examples.Register(w)
@@ -96,10 +107,11 @@ func run(ctx context.Context, a *cli.App, options local.Options, python *pipelin
 	if options.Auth {
 		banner.AdminTokenFile = filepath.Join(options.DataDir, "admin-token")
 	}
-	showBanner(a, banner)
-	<-ctx.Done()
-	a.Notef("Stopping.")
-	return service.Close()
+	if flags.submit == "" {
+		showBanner(a, banner)
+	}
+	err = p.serve(ctx, banner, options.Log)
+	return cmp.Or(err, service.Close())
 }
 
 func showBanner(a *cli.App, banner devBanner) {

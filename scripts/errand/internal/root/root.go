@@ -27,6 +27,7 @@ import (
 	"github.com/errand/errand/scripts/errand/internal/limit"
 	"github.com/errand/errand/scripts/errand/internal/monitor"
 	"github.com/errand/errand/scripts/errand/internal/pipeline"
+	"github.com/errand/errand/scripts/errand/internal/scaffold"
 	"github.com/errand/errand/scripts/errand/internal/schedule"
 	"github.com/errand/errand/scripts/errand/internal/submit"
 	"github.com/errand/errand/scripts/errand/internal/tasks"
@@ -45,6 +46,7 @@ var families = []func(*cli.App) []*cobra.Command{
 	limit.Commands,
 	monitor.Commands,
 	pipeline.Commands,
+	scaffold.Commands,
 	schedule.Commands,
 	submit.Commands,
 	tasks.Commands,

@@ -70,12 +70,20 @@ func TestTheCommandLineFromGoInstallRunsATask(t *testing.T) {
 	tryCommandLine(t, dir, publishedVersion+publishedCommit)
 }
 
+// released is a folder in which the archive that `make dist` writes for this machine is unpacked.
+var released = sync.OnceValues(func() (string, error) {
+	dist, dir := filepath.Join(scratch, "dist"), filepath.Join(scratch, "released")
+	if _, err := run(checkout, nil, "make", "dist", "VERSION=v1.2.3", "DIST="+dist, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH); err != nil {
+		return "", err
+	}
+	archive := fmt.Sprintf("%s/errand_v1.2.3_%s_%s.tar.gz", dist, runtime.GOOS, runtime.GOARCH)
+	_, err := run(scratch, nil, "sh", "-c", `mkdir "$0" && tar -xzf "$1" -C "$0"`, dir, archive)
+	return dir, err
+})
+
 func TestTheCommandLineFromAnArchiveRunsATask(t *testing.T) {
 	begin(t)
-	dir := t.TempDir()
-	must(run(checkout, nil, "make", "dist", "VERSION=v1.2.3", "DIST="+dir, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)).in(t)
-	must(run(dir, nil, "tar", "-xzf", fmt.Sprintf("errand_v1.2.3_%s_%s.tar.gz", runtime.GOOS, runtime.GOARCH))).in(t)
-	tryCommandLine(t, dir, "v1.2.3")
+	tryCommandLine(t, must(released()).in(t), "v1.2.3")
 }
 
 var loopbackURL = regexp.MustCompile(`(http://127\.0\.0\.1:[1-9]\d*)\D`)
