@@ -97,9 +97,12 @@ func servesBuiltInQueue(t *testing.T, tp template) {
 func grantsContainer(t *testing.T, tp template) {
 	policy := tp.find(t, policyType, "Container")
 	actions := allowedActions(t, policy)
-	if slices.Contains(actions, "xray:PutTraceSegments") || slices.Contains(actions, "dynamodb:DeleteItem") {
+	if slices.Contains(actions, "xray:PutTraceSegments") || strings.Count(policy.property("PolicyDocument"), "dynamodb:DeleteItem") != 1 {
 		t.Errorf("the container may %q", actions)
 	}
+	policy.expect(t, map[string]string{
+		"PolicyDocument": `"dynamodb:DeleteItem","Condition":{"ForAnyValue:StringLike":{"dynamodb:LeadingKeys":["waiters#*","review#*"]}}`,
+	})
 	policy.expect(t, map[string]string{
 		"PolicyDocument": `"sqs:GetQueueAttributes"],"Effect":"Allow","Resource":{"Fn::GetAtt":["ErrandQueuegpux1`,
 	})

@@ -286,3 +286,20 @@ func TestALostRowIsRestoredByItsTasksDeadline(t *testing.T) {
 	w.sweepAfter(7 * time.Hour)
 	w.claim(1)
 }
+
+func TestACancelledMemberKeepsItsSlotThroughARetryOfItsFanOut(t *testing.T) {
+	w := newWorld(t)
+	w.put("one", `{"concurrency":1}`)
+	fanOut, err := request.FanOut([]byte(`{"tenant_id":"acme","namespace":"n","queue":"q","program":{"id":"p","version":"1"},"items":[0]}`))
+	w.check(err)
+	submitted, _, err := w.Tasks.SubmitFanOut(t.Context(), tasks.Scope{}, fanOut, "")
+	w.check(err)
+	w.claim(1)
+	w.cancel(submitted.TaskID)
+	_, err = w.Tasks.Retry(t.Context(), tasks.Scope{}, submitted.TaskID, task.Retry{RunID: submitted.RunID})
+	w.check(err)
+	w.sweepAfter(window)
+	w.claim(0)
+	w.sweepAfter(2 * window)
+	w.claim(1)
+}

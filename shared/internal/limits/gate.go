@@ -39,9 +39,7 @@ func endedUnclaimed(c *committedTask) bool {
 }
 
 func matchesAny(set *declaredSet, t *rules.Task) bool {
-	return slices.ContainsFunc(set.Items, func(d *durable.Declared[declaration]) bool {
-		return d.Value.Match.Selects(t.Queue, t.ProgramID, t.TenantID)
-	})
+	return slices.ContainsFunc(set.Items, func(d *durable.Declared[declaration]) bool { return binds(&d.Value.Limit, t) })
 }
 
 // Follow implements tasks.Gate. After a fault a task's message is sent all the same, and its claim judges it.

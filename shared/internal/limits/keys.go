@@ -90,14 +90,16 @@ func (s *Service) boundsOf(set *declaredSet, id keyID, k *slots.Key) slots.Bound
 	}
 }
 
+// binds reports whether a limit matches a task. None matches Errand's own work, such as a hook's delivery or a schedule's tick.
+func binds(limit *task.Limit, t *rules.Task) bool {
+	return t.Queue != durable.BuiltInQueue && limit.Match.Selects(t.Queue, t.ProgramID, t.TenantID)
+}
+
 // keysOf returns the keys that a task needs, with any pauses first. data may be nil, and is then read if a limit points into it.
 func (s *Service) keysOf(ctx context.Context, set *declaredSet, t *rules.Task, data jsontext.Value) (refs []*keyRef, err error) {
-	if t.Queue == durable.BuiltInQueue {
-		return nil, nil
-	}
 	for _, declared := range set.Items {
 		limit := &declared.Value.Limit
-		if !limit.Match.Selects(t.Queue, t.ProgramID, t.TenantID) {
+		if !binds(limit, t) {
 			continue
 		}
 		if limit.Paused {

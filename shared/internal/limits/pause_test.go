@@ -10,6 +10,7 @@ import (
 	"github.com/errand/errand/shared/internal/app"
 	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port/porttest"
+	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/internal/wire/request"
 	"github.com/errand/errand/shared/task"
 )
@@ -148,4 +149,15 @@ func TestADeploymentHasUpToAHundredLimitsAndNoneAtFormatOne(t *testing.T) {
 		t.Errorf("got %v, and %v from a dry run", err, dryRun)
 	}
 	w.put("99", `{"concurrency":1}`)
+}
+
+func TestNoPauseHoldsErrandsOwnWork(t *testing.T) {
+	w := newWorld(t)
+	w.put("pause", `{"paused":true}`)
+	own := submission("deliver", "0")
+	own.Queue = durable.BuiltInQueue
+	w.check(w.Tasks.Start(t.Context(), tasks.Start{ID: w.Backend.NewUUID(), Submission: &own}))
+	if claim, err := w.Tasks.Poll(t.Context(), durable.BuiltInQueue, 0, nil); claim == nil {
+		t.Errorf("nothing was claimed: %v", err)
+	}
 }
