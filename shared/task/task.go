@@ -99,6 +99,8 @@ type Task struct {
 	// not, RetryRefusal says why.
 	CanRetry     bool   `json:"can_retry"`
 	RetryRefusal string `json:"retry_refusal,omitzero"`
+	// NeedsFreshRetry is set if a plain retry would be refused, and a fresh one accepted.
+	NeedsFreshRetry bool `json:"needs_fresh_retry,omitzero"`
 	// Final is set if the handler failed the task for good. Only a fresh retry is then accepted.
 	Final bool `json:"final,omitzero"`
 

@@ -115,7 +115,7 @@ func (w *Worker) outcomeOf(ctx context.Context, a *Attempt) task.Outcome {
 	case errors.Is(cause, ErrStopping) && a.Claim.MaxAttempts != 1:
 		// An interrupted attempt runs again, and spends nothing. A task with one attempt must start at most once, so it fails.
 		return task.Outcome{Kind: task.OutcomeSnoozed}
-	case cause != nil:
+	case cause != nil && outcome.Error != cause.Error():
 		outcome.Error = fmt.Sprintf("%v: %s", cause, outcome.Error)
 	}
 	if delay := a.retryDelay.Load(); delay != nil && outcome.RetryAfterMS == nil {

@@ -199,7 +199,7 @@ func TestATaskWithOneAttemptStartsOnceThoughItsWorkerStops(t *testing.T) {
 		}
 		equal(r, "the handler's starts", len(endings), 1)
 		equal(r, "the history", r.history(id), "1:failed")
-		equal(r, "the failure says why", strings.Contains(r.get(id).Error.Message, "the worker is stopping"), true)
+		equal(r, "the failure says why", strings.Count(r.get(id).Error.Message, "the worker is stopping"), 1)
 	})
 }
 

@@ -140,7 +140,7 @@ func withoutDeadline(parent context.Context) (context.Context, context.CancelFun
 	}
 }
 
-// receive takes no more messages than there are free slots, so none waits unseen.
+// receive takes no more messages than there are free slots, because a message that waits here is hidden from other workers.
 func (d *Direct) receive(ctx context.Context, running *pool) error {
 	if err := d.slots.Acquire(ctx, 1); err != nil {
 		return err

@@ -16,7 +16,7 @@ const progressEvery = 800 * time.Millisecond
 // progressReporter sends an attempt's progress in the background. It starts no goroutine until there is some.
 type progressReporter struct {
 	mu sync.Mutex
-	// latest and sent are nil until there is one.
+	// latest is the handler's last report, and sent is the last one that the service took. Both start as nil.
 	latest, sent *task.Progress
 	finished     bool
 	// changed wakes the goroutine, stop ends it, and it closes stopped.

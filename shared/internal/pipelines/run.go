@@ -20,7 +20,8 @@ const (
 	commitAfter       = time.Second
 )
 
-// recoveryGrowth is how slowly commits grow again after a runner was lost: by one part in this many.
+// After a runner is lost, the next one starts with small commits, to find the activation that may have killed it.
+// The commits then grow again by 1/recoveryGrowth of the work that is done.
 const recoveryGrowth = 4
 
 // Run is one lease on a pipeline. It starts no goroutine and reads no clock but

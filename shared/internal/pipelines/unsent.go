@@ -107,7 +107,7 @@ func (r *Run) sendCommitted(ctx context.Context, hooked hookedOutput) {
 	}
 }
 
-// sweepUnsent goes on with rows that a runner did not finish.
+// sweepUnsent hands hooks the output rows that a runner committed and did not finish sending.
 func (s *Service) sweepUnsent(ctx context.Context, stored durable.Stored[unsentRows]) (leaseExpired bool, err error) {
 	u := stored.Value
 	h := &head{ID: u.Source.ID, RunID: u.Source.RunID}

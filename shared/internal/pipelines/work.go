@@ -37,7 +37,7 @@ func (r *Run) Work(ctx context.Context) {
 	if r.storeFailed {
 		r.backend.Log.WarnContext(ctx, "a runner yields after a fault", "pipeline_id", r.id, "error", err)
 	}
-	// Reaching the deadline counts against the pipeline only if this run did nothing at all.
+	// A run that reaches the worker's deadline counts as timed out only if it got nothing done.
 	cause := context.Cause(working)
 	r.timedOut = errors.Is(cause, task.ErrLeaseLost) || errors.Is(cause, context.DeadlineExceeded) && r.committed == 0 && !r.progressed()
 	ctx, cancel := durable.Detach(ctx)

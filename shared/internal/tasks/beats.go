@@ -70,7 +70,8 @@ func (s *sharedBeats) forget(leaseID string) {
 	delete(s.held, leaseID)
 }
 
-// ask notes that an attempt wants a beat. fresh says that a stored one already covers the next window.
+// ask notes that an attempt wants a heartbeat. held says that its lease uses the shared record,
+// and fresh that the beat stored there is recent enough that no write is needed.
 func (s *sharedBeats) ask(leaseID string) (held, fresh bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -26,7 +26,7 @@ type Claimed struct {
 	Held Lease
 	// Trace is the header of the task's trace; it may be empty.
 	Trace string
-	// worker is the Worker of the stored lease.
+	// worker is the id of this process's shared heartbeat record. It is empty if the attempt beats into its task's record.
 	worker string
 }
 
@@ -48,7 +48,7 @@ func (s *Service) accept(
 	if alarm := frame.Labels[task.LabelLimitAlarm]; alarm != "" && s.gate() != nil {
 		return nil, s.gate().Alarm(ctx, alarm)
 	}
-	stored, err := s.addressee(ctx, frame)
+	stored, err := s.taskOfFrame(ctx, frame)
 	if err != nil {
 		return nil, err
 	}
@@ -163,8 +163,8 @@ func (claimed *Claimed) describe(t *rules.Task) {
 	claimed.Dispatch.Attempt, claimed.Dispatch.HeartbeatWindowMS = t.Last.Number, t.Last.Lease.WindowMS
 }
 
-// addressee reads the task or member that a frame is for, which may not exist.
-func (s *Service) addressee(ctx context.Context, frame task.DispatchRequest) (storedTask, error) {
+// taskOfFrame reads the task or member that a frame is for, which may not exist.
+func (s *Service) taskOfFrame(ctx context.Context, frame task.DispatchRequest) (storedTask, error) {
 	fanOutID := frame.Labels[task.LabelFanOut]
 	if index, err := strconv.Atoi(frame.Labels[task.LabelIndex]); err == nil && frame.RunID != "" && nonceText.MatchString(fanOutID) {
 		return s.tasks.Get(ctx, memberKey(fanOutID, index))

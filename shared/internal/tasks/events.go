@@ -30,7 +30,7 @@ type Start struct {
 	Labels map[string]string
 	// Notify, if set, is the record that gets an empty event each time that the task ends.
 	Notify port.Key
-	// AfterEnd is that of work.Spec.
+	// AfterEnd is set if the task starts because another ended. Its own end then starts no task, which prevents loops.
 	AfterEnd bool
 }
 
@@ -43,11 +43,6 @@ func (start Start) event() *rules.Start {
 			MaxAttempts: s.RetryPolicy.MaxAttempts, RetryDelayMS: s.RetryPolicy.RetryDelayMS, TimeoutMS: s.AttemptTimeoutMS, AfterEnd: start.AfterEnd,
 		},
 	}}
-}
-
-// StartEffect returns the stored effect that starts a task. It holds the task's data, so it suits only small data.
-func StartEffect(start Start) record.Effect {
-	return record.Deliver(taskKey(start.ID), rules.Event{Start: start.event()})
 }
 
 // Start starts a task now, unless it exists.

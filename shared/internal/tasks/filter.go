@@ -32,7 +32,7 @@ type Filter struct {
 	ParentID, Schedule, Group, IDPrefix  string
 	FailedMembers                        bool
 
-	// Within holds the whole scopes to look in, for a filter that NeedsScopes.
+	// Within lists the scopes to search, each with a tenant and a namespace. It is needed if NeedsScopes is true.
 	Within []Scope
 }
 

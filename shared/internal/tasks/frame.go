@@ -21,7 +21,7 @@ func (s *Service) frame(_ context.Context, t *rules.Task) (_ task.DispatchReques
 	return frame, t.Trace, err
 }
 
-// frameOf leaves Attempt and HeartbeatWindowMS to the caller.
+// frameOf returns the frame that describes a task's work to a worker. The caller sets Attempt and HeartbeatWindowMS.
 func frameOf(t *rules.Task, data []byte) task.DispatchRequest {
 	frame := task.DispatchRequest{
 		ActivityType: t.ProgramID,

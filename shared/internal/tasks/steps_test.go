@@ -225,6 +225,7 @@ func TestDamageToAStepFailsOnlyItsTask(t *testing.T) {
 	for _, id := range ids[:2] {
 		equal(t, "the failure", w.get(id).Error.Code, task.FailurePayloadMissing)
 	}
+	equal(t, "needs_fresh_retry", w.get(ids[1]).NeedsFreshRetry, true)
 	w.refused(w.retry(ids[1], task.Retry{}), task.ErrConflict)
 	w.ok(w.retry(ids[1], task.Retry{Fresh: true}))
 }

@@ -22,7 +22,7 @@ const (
 	// maxOutputBytes leaves room for white space around the largest result.
 	maxOutputBytes = 4 << 20
 
-	// These bound stopWait.
+	// These bound stopWait, the time for which a command's outcome is held back in case the worker was signalled too.
 	minStopWait         = 50 * time.Millisecond
 	maxStopWait         = 500 * time.Millisecond
 	stopWaitAfterSignal = 2 * time.Second

@@ -45,7 +45,7 @@ func (l *lookalikes) see(line int, key []byte) {
 		return
 	}
 	l.firstLines[folded] = line
-	// Warn even without a match, since another file may have the composed form.
+	// Warn even if this file has no key that looks the same, since another file may have the composed form.
 	if !norm.NFC.IsNormal(key) {
 		l.notes.addf("line %d: the key %.80s is not in Unicode's composed form (NFC), and is another key than the composed one", line, key)
 	}

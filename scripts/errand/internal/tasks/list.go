@@ -25,7 +25,7 @@ var filterFlags = []string{
 type filter struct {
 	cli.Scope
 	allTenants bool
-	// conditions holds all but the scope.
+	// conditions holds every part of the filter except the tenant and the namespace.
 	conditions client.Filter
 }
 

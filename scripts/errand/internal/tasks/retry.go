@@ -66,7 +66,7 @@ type retrier struct {
 // appliesTo takes the service's word on whether a task can be retried.
 func (r *retrier) appliesTo(t task.Task) bool {
 	// A service that is older than can_retry gives no reason either. It decides when it gets the request.
-	if t.CanRetry || t.RetryRefusal == "" || (t.Final || t.Undo == task.UndoSucceeded || t.Undo == task.UndoFailed) && r.request.Fresh {
+	if t.CanRetry || t.RetryRefusal == "" || (t.NeedsFreshRetry && r.request.Fresh) {
 		return true
 	}
 	r.notes["left out, because "+t.RetryRefusal]++

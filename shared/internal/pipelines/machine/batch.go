@@ -69,7 +69,8 @@ func (b *Batch) WatermarkAt(watermark Watermark, index int) Watermark {
 	return watermark
 }
 
-// How far one row may raise the watermark into the future: from the present, and within a stream that is there already.
+// These keep one row with a wrong date from making all later rows late. A row that takes the watermark into
+// the future may raise it by maxJumpIntoFuture at most, or by maxJumpInFuture if it is in the future already.
 const (
 	maxJumpIntoFuture = 24 * time.Hour
 	maxJumpInFuture   = 366 * 24 * time.Hour

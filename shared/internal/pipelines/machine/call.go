@@ -20,10 +20,9 @@ type call struct {
 
 // ask has the handler answer the next activations.
 //
-// A result changes only its own key, so activations of distinct keys go to the
-// handler in one call. A result may set a timer that must fire before the answers
-// that are still waiting. That timer is then asked alone and put ahead of them. They
-// stay valid, because the timer's key has just been applied and so is not among them.
+// A result changes only its own key, so activations of distinct keys go to the handler in one call.
+// A result may set a timer that must fire before the other results of that call are applied. The handler
+// is then called for that timer alone. The other results stay valid, because none of them is for the timer's key.
 func (m *Machine) ask(ctx context.Context, batch *Batch, limit int) error {
 	var calls []call
 	if len(m.answered) > 0 {

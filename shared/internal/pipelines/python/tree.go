@@ -19,8 +19,8 @@ const treeDomain = "laminardb-python-tree-v1\x00"
 // tree is a folder as it was when it was read.
 type tree struct {
 	root, digest string
-	// newest is the file that was written last. A digest cannot say what
-	// changed, and this is the best guess.
+	// newest is the file that was written last. When the digest is not the expected
+	// one, the error names this file as the likeliest to have changed.
 	newest string
 }
 

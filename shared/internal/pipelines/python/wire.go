@@ -63,7 +63,7 @@ type result struct {
 	Rows       []stdjson.RawMessage `json:"rows"`
 	State      jsontext.Value       `json:"state"`
 	ClearState bool                 `json:"clear_state"`
-	// A nil time cancels.
+	// Timers holds the time to set for each name. Nil cancels that timer.
 	Timers map[string]*int64 `json:"timers"`
 }
 

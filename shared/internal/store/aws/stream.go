@@ -10,8 +10,8 @@ import (
 	"github.com/errand/errand/shared/internal/store/port"
 )
 
-// streamEvent is what Lambda gives a function from DynamoDB Streams. Only an event
-// source with a tumbling window names the shard, without which a repeat cannot be told from news.
+// streamEvent is what Lambda gives a function from DynamoDB Streams. The shard's id is needed to recognise
+// a batch that is delivered twice, and Lambda sends it only if the event source has a tumbling window.
 type streamEvent struct {
 	Stream  string `json:"eventSourceARN"`
 	Shard   string `json:"shardId"`

@@ -36,7 +36,7 @@ type turns struct {
 	ready  [port.PriorityCount]*btree.BTreeG[readyMessage]
 	// current is, for each priority, the turn of the last message that was taken.
 	current [port.PriorityCount]uint64
-	// contested counts the takes in a row at which more than one priority had messages.
+	// contested counts the messages in a row that were taken while several priorities had some. It gives the lower ones their share.
 	contested uint64
 }
 

@@ -22,7 +22,7 @@ var ErrOutOfTime = errors.New("the rest is left to the sweeper")
 
 type budgetKey struct{}
 
-// withBudget starts a budget, unless ctx already has one.
+// withBudget limits the time that ctx may spend on work which the sweeper could finish later. An earlier limit stands.
 func (b *Backend) withBudget(ctx context.Context, budget time.Duration) context.Context {
 	if ctx.Value(budgetKey{}) != nil {
 		return ctx

@@ -29,7 +29,7 @@ var ResendBackoff = backoff.Policy{First: 6 * time.Hour, Max: 48 * time.Hour}
 type Dispatch struct {
 	// Due is when the sweeper must look at the record. It is zero only when nothing is left to do.
 	Due Time `json:"due,omitzero"`
-	// Unmoved is set while a lease, or the report of its end, uses the deadline that the queue message set.
+	// Unmoved is set if a claim left Due as it was. The record's entry then also stays in its partition of the deadline index.
 	Unmoved bool `json:"unmoved,omitzero"`
 	// Message is the number of the current queue message. Any message may claim the work,
 	// but only the current one may lead to another message, so duplicates die out.
@@ -107,7 +107,8 @@ func (d *Dispatch) Decline(m Moment, label string, nobodyHasIt bool) (_ Change, 
 		return d.Send(m, m.Now), false // Another worker may be waiting, so the first time has no delay.
 	}
 	d.Declined.Count++
-	// The count bounds the delay too. In a backlog much time passes between declines, though the right worker is there.
+	// The delay grows with the time since the first decline, and no faster than their count:
+	// in a backlog declines are far apart, even though a worker with the code is running.
 	delay := min(m.Now.Sub(d.Declined.Since)/4, time.Duration(d.Declined.Count/2)*time.Second, time.Minute)
 	return d.Send(m, m.Now.Add(max(delay, time.Second))), false
 }

@@ -149,7 +149,7 @@ func (f *Progress) Status(lanes ...*Lane) *task.FanOutStatus {
 		s.Succeeded, s.Failed, s.Cancelled = s.Succeeded+lane.Succeeded, s.Failed+lane.Failed, s.Cancelled+lane.Cancelled
 		s.Active += len(lane.Slots)
 	}
-	// After a retry a lane counts a kept success only when it gets to it, though the member has succeeded all along.
+	// A retry keeps earlier successes, but a lane counts one only when it reaches that member. So add the plan's count of them.
 	s.Succeeded = max(s.Succeeded, f.Plan.Kept+repaired)
 	s.Pending = s.Total - s.Succeeded - s.Failed - s.Cancelled - s.Active
 	return s

@@ -83,7 +83,8 @@ func (t *Task) TakeBeat(beats *Beats) record.Change {
 	return record.Write()
 }
 
-// tellWorker comes before the running attempt is revoked. A worker whose beats do not touch the task would not notice otherwise.
+// tellWorker marks the running attempt as ended in its worker's Beats. Call it before revoking the attempt:
+// a worker that beats into that record never reads the task's, and would not find out otherwise.
 func (t *Task) tellWorker(m record.Moment) record.Change {
 	lease := t.SharedLease()
 	if lease == nil {

@@ -48,8 +48,8 @@ func (l *Log) Retried(id string, paged []*Step, fromStep, fanOutStep string) (*L
 	return next, nil
 }
 
-// decideRaces ends each pending any that names a step which has ended. A step that ends after its task decides
-// no any at the time, so a run that keeps such a step would otherwise wait for ever. No step may be in a page.
+// decideRaces ends each pending step of the kind "any" that waits for a step which has already ended. That happens when
+// a step ends after its task did, and a retry would otherwise wait for it for ever. All steps must be in l, and none in a page.
 func (l *Log) decideRaces() {
 	for _, s := range slices.Clone(l.Recent) {
 		l.decideFor(s.EndedAt, s)

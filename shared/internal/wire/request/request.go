@@ -17,9 +17,6 @@ import (
 // CheckName checks a tenant, a namespace or a queue.
 func CheckName(s string) error { return refusal(field.Name("the name", s)) }
 
-// CheckCorrelationKey checks a correlation key.
-func CheckCorrelationKey(s string) error { return refusal(field.CorrelationKey(&s)) }
-
 // CheckIdempotencyKey checks an idempotency key.
 func CheckIdempotencyKey(s string) error { return refusal(field.IdempotencyKey(s)) }
 

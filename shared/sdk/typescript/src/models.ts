@@ -63,6 +63,7 @@ export interface Task {
   final?: boolean;
   canRetry: boolean;
   retryRefusal?: string;
+  needsFreshRetry?: boolean;
   missingPayloads?: string[];
   data?: Json;
   checkpoint?: Json;

@@ -278,6 +278,7 @@ components:
         undo: { type: string, examples: [held, running, succeeded, failed] }
         can_retry: { type: boolean, description: Whether a plain retry would be accepted now. }
         retry_refusal: { type: string, description: Why it would not. }
+        needs_fresh_retry: { type: boolean, description: "A plain retry would be refused, and a fresh one accepted." }
         final: { type: boolean, description: "The handler failed the task for good, so only a fresh retry is accepted." }
         missing_payloads: { $ref: "#/components/schemas/MissingPayloads" }
         data: { $ref: "#/components/schemas/Payload" }

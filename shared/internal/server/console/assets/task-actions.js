@@ -38,12 +38,8 @@ const cancel = (task) => ({
 /** Returns the programs that a task names: its own and, if that differs, its members'. */
 const programsOf = ({ program: own, fan_out }) => (fan_out && fan_out.program.id !== own.id ? [own, fan_out.program] : [own]);
 
-/** Whether the service takes no retry but a fresh one. */
-const needsFresh = (task) =>
-  !task.can_retry && !task.parent_id && task.undo !== "running" && (task.final || ["succeeded", "failed"].includes(task.undo));
-
 function whatIsKept(task, fromStep) {
-  if (needsFresh(task)) return "It starts from the beginning with new effect keys, so work that was done is done again.";
+  if (task.needs_fresh_retry) return "It starts from the beginning with new effect keys, so work that was done is done again.";
   if (fromStep) return ["The step ", h("code", name(fromStep)), " and all later ones run again, with new effect keys."];
   if (task.step_count > 0) return "It keeps its steps, and goes on from where it failed.";
   return task.fan_out ? "Members that succeeded keep their results." : "Its checkpoint, if it has one, is kept.";
@@ -57,14 +53,14 @@ export function retry(task, fromStep) {
     text: ["It starts a new run with a full set of attempts. ", whatIsKept(task, fromStep)],
     fields: [
       programs.map(({ id, version }, i) => textField(`Version of ${id}`, `version${i}`, { placeholder: version })),
-      !needsFresh(task) && !fromStep && choice,
+      !task.needs_fresh_retry && !fromStep && choice,
     ],
     confirm: "Retry task",
     moot: unlessChanged(task, () => false, "The task had already been retried"),
     async act(values) {
       const given = programs.map(({ id }, i) => [id, values[`version${i}`].trim()]).filter(([, version]) => version);
       const versions = given.length > 0 ? Object.fromEntries(given) : undefined;
-      const fresh = Boolean(needsFresh(task) || values.fresh);
+      const fresh = Boolean(task.needs_fresh_retry || values.fresh);
       const retried = await post(`${path(task)}/retry`, { run_id: task.run_id, versions, fresh, from_step: fromStep });
       return `A new run has started, with ${programsOf(retried).map(program).join(" and ")}.`;
     },
@@ -114,6 +110,6 @@ export function taskActions(visit, task, awaited) {
     !hasEnded(task) && actionButton(visit, "Cancel", cancel(task)),
     !hasEnded(task) && task.step_count > 0 && actionButton(visit, "Signal", signal(task, awaited), waits ? ".primary" : ""),
     task.undo === "held" && actionButton(visit, "Undo", undo(task)),
-    (task.can_retry || needsFresh(task)) && actionButton(visit, task.can_retry ? "Retry" : "Retry fresh", retry(task), ".primary"),
+    (task.can_retry || task.needs_fresh_retry) && actionButton(visit, task.can_retry ? "Retry" : "Retry fresh", retry(task), ".primary"),
   );
 }

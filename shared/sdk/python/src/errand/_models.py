@@ -85,6 +85,7 @@ class Task:
     final: bool = False
     can_retry: bool = False
     retry_refusal: str | None = None
+    needs_fresh_retry: bool = False
     missing_payloads: list[str] = field(default_factory=list)
     data: Any = None
     checkpoint: Any = None
