@@ -43,6 +43,8 @@ var sections = []section{
 	{"api", (*bench).apiBinary},
 	{"worker", (*bench).workerBinary},
 	{"pipeline", (*bench).pipeline},
+	{"hooks", (*bench).hooks},
+	{"hook-cost", (*bench).hookCost},
 }
 
 func main() {

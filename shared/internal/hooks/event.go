@@ -112,7 +112,7 @@ func (e *event) start(to *target) (start tasks.Start, err error) {
 			RetryPolicy: t.RetryPolicy, AttemptTimeoutMS: t.AttemptTimeoutMS, Data: []byte(e.Body),
 		}
 	} else {
-		start.ID, start.Submission = identity.OfDelivery(start.ID), deliveryOf(to.Reference, e.Body)
+		start.Submission = deliveryOf(to.Reference, e.Body)
 	}
 	// A row may be larger than the data of a submission may be, and must start its task all the same.
 	if start.Submission.Data, err = canon.Value(start.Submission.Data, math.MaxInt32); err != nil {

@@ -35,9 +35,6 @@ func (c *call) read(r *route) error {
 	if c.id = c.request.PathValue("id"); c.id != "" && !identity.IsID(c.id) {
 		return task.ErrNotFound.Problemf("nothing has the id %q: ids are UUIDs in lower case", c.id)
 	}
-	if identity.IsDelivery(c.id) && c.grant.Role != task.RoleAdmin {
-		return task.ErrNotFound.Problemf("there is no task %q that this token may see", c.id)
-	}
 	if err := c.readQuery(r.query); err != nil {
 		return err
 	}

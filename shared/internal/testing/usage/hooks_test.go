@@ -82,7 +82,7 @@ func TestATaskThatMatchesNoHookCostsWhatItDidAndADeliveryLittleMore(t *testing.T
 	if delete(unmatched, "table-bytes"); !maps.Equal(unmatched, none) {
 		t.Errorf("beside a hook that it does not match, a task used %v, and without one %v", unmatched, none)
 	}
-	if delivered["write-units"] > 18 || delivered["calls"] > 12 {
+	if delivered["write-units"] > 13 || delivered["calls"] > 12 {
 		t.Errorf("with its delivery a task used %v", delivered)
 	}
 }
