@@ -197,6 +197,24 @@ linters:
             - github.com/errand/errand/shared/internal/executor$
             - github.com/errand/errand/shared/internal/stats/
           deny: *module
+        hooks:
+          files:
+            - "**/shared/internal/hooks/**"
+            - "!$test"
+          list-mode: lax
+          allow:
+            - github.com/errand/errand/shared/task$
+            - github.com/errand/errand/shared/process$
+            - github.com/errand/errand/shared/internal/wire/
+            - github.com/errand/errand/shared/internal/store/port$
+            - github.com/errand/errand/shared/internal/store/record$
+            - github.com/errand/errand/shared/internal/store/durable$
+            - github.com/errand/errand/shared/internal/backoff$
+            - github.com/errand/errand/shared/internal/tasks
+            - github.com/errand/errand/shared/internal/pipelines
+            - github.com/errand/errand/shared/internal/executor$
+            - github.com/errand/errand/shared/internal/hooks$
+          deny: *module
         server:
           files:
             - "**/shared/internal/server/**"
@@ -216,6 +234,7 @@ linters:
             - github.com/errand/errand/shared/internal/schedules
             - github.com/errand/errand/shared/internal/server/
             - github.com/errand/errand/shared/internal/stats
+            - github.com/errand/errand/shared/internal/hooks$
           deny: *module
         app:
           files:
@@ -238,6 +257,7 @@ linters:
             - github.com/errand/errand/shared/internal/server/
             - github.com/errand/errand/shared/internal/app
             - github.com/errand/errand/shared/internal/stats
+            - github.com/errand/errand/shared/internal/hooks$
           deny: *module
         examples:
           files:
