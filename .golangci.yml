@@ -160,6 +160,21 @@ linters:
             - github.com/errand/errand/shared/internal/backoff$
             - github.com/errand/errand/shared/internal/pipelines/
           deny: *module
+        schedules:
+          files:
+            - "**/shared/internal/schedules/**"
+            - "!$test"
+          list-mode: lax
+          allow:
+            - github.com/errand/errand/shared/task$
+            - github.com/errand/errand/shared/process$
+            - github.com/errand/errand/shared/internal/wire/
+            - github.com/errand/errand/shared/internal/store/port$
+            - github.com/errand/errand/shared/internal/store/record$
+            - github.com/errand/errand/shared/internal/store/durable$
+            - github.com/errand/errand/shared/internal/backoff$
+            - github.com/errand/errand/shared/internal/tasks$
+          deny: *module
         executor:
           files:
             - "**/shared/internal/executor/**"
