@@ -10,6 +10,7 @@ import (
 	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/fanout"
 	"github.com/errand/errand/shared/internal/tasks/rules"
+	"github.com/errand/errand/shared/task"
 )
 
 // lanesAtOnce is how many lanes are opened or stopped between two looks at the clock.
@@ -62,12 +63,19 @@ func (s *Service) commit(ctx context.Context, key port.Key, rule plainRule) (com
 
 // reportToLane counts an ended member in its lane, starts the member that takes its slot, and
 // updates the task if that is needed. The member stays due until all of this is done.
+//
+// A member whose children are still being stopped keeps its slot, so that no undo of its task can begin
+// before they have. A race does not wait, since the first member to end must win it.
 func (s *Service) reportToLane(ctx context.Context, member storedTask) error {
-	place, state := *member.Value.Member, member.Value.State
+	place, state, busy := *member.Value.Member, member.Value.State, member.Value.Busy()
 	moved, err := s.moveLane(ctx, laneMove{
 		key: laneKey(place.FanOutID, place.Lane), generation: place.Generation,
-		change: func(lane *fanout.Lane) bool { return lane.Free(place.Index, state) },
+		change: func(lane *fanout.Lane) bool { return (!busy || lane.Plan.Mode == task.Race) && lane.Free(place.Index, state) },
 	})
+	if moved.lane != nil && slices.Contains(moved.lane.Slots, place.Index) {
+		_, err = s.tasks.Commit(ctx, member, s.rule((*rules.Task).ReportLater))
+		return err
+	}
 	if err == nil {
 		err = s.startMembers(ctx, moved)
 	}

@@ -77,3 +77,35 @@ func TestARefundWaitsForAMemberAndItsChildThatAreInFlight(t *testing.T) {
 		equal(w.t, "what the undo reverses", w.claim().Reverses.Step, "charge")
 	})
 }
+
+func TestARefundWaitsForTheChildOfAMemberThatHasEndedByItself(t *testing.T) {
+	everywhere(t, func(w *world) {
+		id := w.submit(`1`)
+		c := w.claim()
+		w.store(c, refund+`,{"name":"f","fan_out":{"program":{"id":"member","version":"1"},"items":["member"]}}`)
+		w.suspend(c, "f")
+		member := w.claim()
+		w.store(member, starting("call", "child"))
+		child := w.claim()
+		w.settle(member, success(`1`))
+		equal(w.t, "messages while the child is in flight", len(w.frames()), 0)
+		w.cancel(id)
+		w.sweep()
+		equal(w.t, "messages after the cancel", len(w.frames()), 0)
+		w.refused(w.trySettle(child, failure), task.ErrLeaseLost)
+		equal(w.t, "what the undo reverses", w.claim().Reverses.Step, "charge")
+	})
+}
+
+func TestAMemberWinsARaceWithoutWaitingForItsChildToStop(t *testing.T) {
+	w := inMemory(t)
+	w.submit(`1`)
+	c := w.claim()
+	w.store(c, `{"name":"f","fan_out":{"program":{"id":"member","version":"1"},"items":["member"],"mode":"race"}}`)
+	w.suspend(c, "f")
+	member := w.claim()
+	w.store(member, starting("call", "child"))
+	w.claim()
+	w.settle(member, success(`1`))
+	equal(t, "the task that runs next", w.claim().Dispatch.WorkflowID, c.Dispatch.WorkflowID)
+}

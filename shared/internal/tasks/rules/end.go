@@ -64,6 +64,9 @@ func (t *Task) Busy() bool { return t.Stopping || t.FanOut.Open() || t.Steps.Has
 // finish does what is next for a task that has ended, and is called after each change to one. It waits until the
 // task is not Busy, then runs the undos one by one, then reports to the parent, and then starts the retention period.
 func (t *Task) finish(m record.Moment) record.Change {
+	if t.Member != nil && t.Member.Unreported && !t.Busy() {
+		return record.Write(record.Advance()) // Its last child has stopped, so its lane can count it.
+	}
 	if t.Member != nil || t.Busy() {
 		return record.Write()
 	}

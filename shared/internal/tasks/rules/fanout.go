@@ -149,6 +149,15 @@ func (t *Task) StartedIn(plan *fanout.Plan) bool {
 	return t != nil && t.Member != nil && t.Member.Generation >= plan.Generation
 }
 
+// ReportLater is for an ended member that keeps its slot while it is Busy. It moves the deadline, so that the sweeper does not keep trying.
+func (t *Task) ReportLater(m record.Moment) record.Change {
+	if !t.Member.Unreported || !t.Busy() {
+		return record.Change{}
+	}
+	t.Due = m.AfterGrace()
+	return record.Write()
+}
+
 // Reported records that the member's lane, of the given generation, has dealt with its end.
 func (t *Task) Reported(generation int) record.Change {
 	if t.Member.Generation != generation || !t.Member.Unreported {

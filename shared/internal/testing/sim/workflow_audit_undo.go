@@ -95,7 +95,8 @@ func (a *workflowAudit) stillAtWork(f *flow, attempts bool) string {
 		return "an attempt of " + f.name + " may be running"
 	}
 	for _, member := range f.members {
-		awaited := !member.ended() || (member.stored.State == task.Cancelled && !member.memberOf.fanOut.leftBehind)
+		mayHaveWon := member.memberOf.FanOut.Mode == task.Race && member.stored.State != task.Cancelled
+		awaited := !member.ended() || (!mayHaveWon && !member.memberOf.fanOut.leftBehind)
 		if at := a.stillAtWork(member, attempts); at != "" && awaited {
 			return at
 		}
