@@ -30,6 +30,8 @@ type workflow struct {
 	retries backoff.Policy
 	// attemptErr returns why the attempt's context has ended, or nil.
 	attemptErr func() error
+	// afterAttempt calls a function once the attempt's context has ended.
+	afterAttempt func(func())
 	// working counts the steps whose functions run or whose outcomes are being stored.
 	working sync.WaitGroup
 	// storing is held while steps are sent, so that they reach the service in the order of queued. Take it before mu.
@@ -58,7 +60,10 @@ type workflow struct {
 }
 
 func newWorkflow(ctx context.Context, a *executor.Attempt, retries backoff.Policy) *workflow {
-	return &workflow{attempt: a, retries: retries, attemptErr: func() error { return context.Cause(ctx) }}
+	return &workflow{
+		attempt: a, retries: retries,
+		attemptErr: func() error { return context.Cause(ctx) }, afterAttempt: func(f func()) { context.AfterFunc(ctx, f) },
+	}
 }
 
 // begin takes a step's name for this call of the handler, and reports whether the step is new. It is

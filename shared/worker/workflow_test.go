@@ -431,6 +431,28 @@ func TestARetryRunsAgainAllTheStepsThatFailedSideBySide(t *testing.T) {
 	f.ends(task.Succeeded, "[1,1,1]")
 }
 
+func TestAFunctionThatWaitsForAFailedStepReturnsWhenTheAttemptEnds(t *testing.T) {
+	failed, returned := make(chan struct{}), make(chan error, 1)
+	f := newFlow(t, func(ctx context.Context, _ *flow, job *intJob) (any, error) {
+		// The function ignores its own context, so the library cannot see that one step is inside the other.
+		_, err := worker.Step(ctx, job, "outer", func(context.Context, string) (int, error) {
+			return worker.Step(ctx, job, "inner", func(context.Context, string) (int, error) {
+				close(failed)
+				return 0, worker.Permanent(errOutage)
+			})
+		})
+		returned <- err
+		return nil, err
+	})
+	id := submit(t, f.Client, "flow", "0")
+	<-failed
+	_, err := f.Client.Cancel(t.Context(), id)
+	f.ok(err)
+	if err := <-returned; err == nil || !strings.Contains(err.Error(), "must not use or wait for another step") {
+		t.Errorf("the outer step returned %v", err)
+	}
+}
+
 func TestASuspensionWaitsForRunningStepsAndKeepsTheirResults(t *testing.T) {
 	f := runFlow(t, func(ctx context.Context, f *flow, job *intJob) (any, error) {
 		group, groupCtx := errgroup.WithContext(ctx)
