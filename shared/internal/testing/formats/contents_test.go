@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand/errand/shared/client"
 	"github.com/errand/errand/shared/examples"
+	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/process"
 	"github.com/errand/errand/shared/task"
@@ -72,7 +73,7 @@ func sendRow(ctx context.Context, c *client.Client, id, account string, amount i
 // populate stores finished and unfinished work of every kind.
 func populate(ports port.Ports, tokenFile string) {
 	ctx := context.Background()
-	h, c := serve(ports, recordedAt, served)
+	h, c := serve(ports, recordedAt, durable.NewestFormat, served)
 	defer h.Close()
 	for i, s := range contents {
 		id := s.submit(ctx, c).Task.TaskID
@@ -98,9 +99,9 @@ func all[T any](items iter.Seq2[T, error]) (list []T) {
 }
 
 // verify finds all that populate stored by asking for it again, and sees the unfinished work end.
-func verify(t *testing.T, ports port.Ports, tokenFile string) {
+func verify(t *testing.T, ports port.Ports, format int, tokenFile string) {
 	ctx := t.Context()
-	h, c := serve(ports, openedAt, served, unserved)
+	h, c := serve(ports, openedAt, format, served, unserved)
 	defer h.Close()
 	expect := func(what string, got any, want string) {
 		t.Helper()

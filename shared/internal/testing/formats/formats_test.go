@@ -1,17 +1,21 @@
 // Package formats_test opens what each released format stored. A folder in
 // testdata never changes once it is released. To add one for a new format:
 //
-//	scripts/with-test-env.sh go test ./shared/internal/testing/formats -record testdata/2
+//	scripts/with-test-env.sh go test ./shared/internal/testing/formats -record testdata/3
 package formats_test
 
 import (
 	"context"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/errand/errand/shared/client"
 	"github.com/errand/errand/shared/examples"
@@ -45,10 +49,11 @@ func ok(err error) {
 }
 
 // serve runs the service from a given time, with the examples on the given queues.
-func serve(ports port.Ports, from time.Time, queues ...string) (*host.Host, *client.Client) {
+func serve(ports port.Ports, from time.Time, format int, queues ...string) (*host.Host, *client.Client) {
 	start := time.Now()
 	config := host.Config{Addr: "127.0.0.1:0", Open: true, SweepEvery: time.Minute, App: app.New(durable.Config{
-		Ports:     ports,
+		Ports:  ports,
+		Format: format, BilledWrites: true,
 		AnyQueue:  &durable.Queue{HeartbeatWindow: time.Minute},
 		Retention: 100 * 365 * 24 * time.Hour, // The stores apply a TTL by the real clock.
 		Now:       func() time.Time { return from.Add(time.Since(start)) },
@@ -70,6 +75,27 @@ func fixtures(t *testing.T) []string {
 	return folders
 }
 
+// featurePorts adds the change feed, and the queues that the features of format 2 use.
+func featurePorts(d *mototest.Deployment) port.Ports {
+	for i, queue := range []string{later, "limited", durable.BuiltInQueue} {
+		created := must(sqs.NewFromConfig(d.AWS).CreateQueue(context.Background(), &sqs.CreateQueueInput{QueueName: new(fmt.Sprint(d.Table, "-", i))}))
+		d.Queues[queue] = *created.QueueUrl
+	}
+	ports := d.Ports()
+	ports.Feed = d.Feed()
+	return ports
+}
+
+func formatOf(fixture string) int { return must(strconv.Atoi(filepath.Base(fixture))) }
+
+// verifyAll opens a fixture at the format that it was recorded in.
+func verifyAll(t *testing.T, ports port.Ports, fixture, tokenFile string) {
+	if formatOf(fixture) >= 2 {
+		verifyFeatures(t, ports)
+	}
+	verify(t, ports, formatOf(fixture), filepath.Join(fixture, tokenFile))
+}
+
 func TestMain(m *testing.M) {
 	if flag.Parse(); *record == "" {
 		os.Exit(m.Run())
@@ -77,9 +103,12 @@ func TestMain(m *testing.M) {
 	ok(os.Mkdir(*record, 0o755))
 	db := must(pebble.Open(filepath.Join(*record, "data")))
 	populate(db.Ports(), filepath.Join(*record, "data.token"))
+	populateFeatures(db.Ports())
 	ok(db.Close())
 	deployment := must(mototest.Create(context.Background()))
-	populate(deployment.Ports(), filepath.Join(*record, "aws.token"))
+	ports := featurePorts(deployment)
+	populate(ports, filepath.Join(*record, "aws.token"))
+	populateFeatures(ports)
 	ok(deployment.Dump(context.Background(), filepath.Join(*record, "aws")))
 }
 
@@ -91,7 +120,7 @@ func TestEveryReleasedDataDirectoryOpensWhole(t *testing.T) {
 		if depths := must(db.Ports().Queues.Depths(t.Context())); !slices.Contains(depths, port.Depth{Queue: unserved, Ready: 3}) {
 			t.Errorf("%s: the stored messages are %+v", fixture, depths)
 		}
-		verify(t, db.Ports(), filepath.Join(fixture, "data.token"))
+		verifyAll(t, db.Ports(), fixture, "data.token")
 		ok(db.Close())
 	}
 }
@@ -100,6 +129,10 @@ func TestEveryReleasedTableAndBucketOpenWhole(t *testing.T) {
 	for _, fixture := range fixtures(t) {
 		deployment := mototest.New(t)
 		ok(deployment.Load(t.Context(), filepath.Join(fixture, "aws")))
-		verify(t, deployment.Ports(), filepath.Join(fixture, "aws.token"))
+		ports := deployment.Ports()
+		if formatOf(fixture) >= 2 {
+			ports = featurePorts(deployment)
+		}
+		verifyAll(t, ports, fixture, "aws.token")
 	}
 }
