@@ -33,6 +33,46 @@ func TestMessagesDoNotMultiplyWhenABacklogIsSnoozed(t *testing.T) {
 	}
 }
 
+// Workers that never catch up use one message for each claim, so they drop no duplicate.
+func TestMessagesDoNotPileUpInABacklogThatNeverEmpties(t *testing.T) {
+	w := inMemory(t)
+	const count = 100
+	for i := range count {
+		w.submit(strconv.Itoa(i))
+	}
+	var waiting []task.DispatchRequest
+	for round := range 4 {
+		w.pass(3*time.Minute + 2*grace)
+		if waiting = append(waiting, w.frames()...); len(waiting) > 2*count {
+			t.Fatalf("round %d has %d messages", round, len(waiting))
+		}
+		for claims := 0; claims < count; waiting = waiting[1:] {
+			if claimed := w.accept(waiting[0]); claimed != nil {
+				claims++
+				w.settle(claimed, task.Outcome{Kind: task.OutcomeSnoozed, DelayMS: 180_000})
+			}
+		}
+	}
+}
+
+func TestASendThatFailsAfterABacklogIsStillRepairedSoon(t *testing.T) {
+	w := inMemory(t)
+	w.submit(`1`)
+	w.pass(2 * grace)
+	claimed := w.accept(w.frames()[0])
+	w.setFault(func(call porttest.Call, do func() error) error {
+		if len(call.Messages) > 0 {
+			return errBroken
+		}
+		return do()
+	})
+	w.settle(claimed, task.Outcome{Kind: task.OutcomeSnoozed})
+	w.setFault(nil)
+	equal(t, "the messages before the sweep", len(w.frames()), 0)
+	w.pass(grace)
+	equal(t, "the messages after it", len(w.frames()), 1)
+}
+
 func TestLaterResendsOfABacklogBackOff(t *testing.T) {
 	w := inMemory(t)
 	w.submit(`1`)

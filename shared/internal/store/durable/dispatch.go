@@ -59,12 +59,32 @@ func (t table[T]) resend(ctx context.Context, stored Stored[T]) (Stored[T], erro
 	if err := t.dispatch(ctx, []*Committed[T]{{stored, send}}); err != nil {
 		return stored, err
 	}
+	return t.recordSent(ctx, stored, seen)
+}
+
+// recordBackloggedSends puts off the resend of messages that were just sent for work in a backlog. See record.Dispatch.Backlogged.
+func (t table[T]) recordBackloggedSends(ctx context.Context, changes []*Committed[T]) error {
+	changes = slices.DeleteFunc(slices.Clone(changes), func(c *Committed[T]) bool {
+		return !c.Has(record.DispatchEffect) || !dispatchOf(c.Value).Backlogged
+	})
+	return t.backend.Each(ctx, len(changes), func(i int) error {
+		stored, err := t.Get(ctx, changes[i].Key) // A copy, since the caller still uses the change's value.
+		if err == nil {
+			_, err = t.recordSent(ctx, stored, *dispatchOf(changes[i].Value))
+		}
+		return err
+	})
+}
+
+// recordSent records that a message was sent, unless the record has moved on from it.
+func (t table[T]) recordSent(ctx context.Context, stored Stored[T], sent record.Dispatch) (Stored[T], error) {
 	c, err := t.Commit(ctx, stored, IfExists(func(value *T) record.Change {
 		d := dispatchOf(value)
-		if _, queued := t.kind.Queued(value); !queued || d.Due != seen.Due || d.Message != seen.Message {
+		notBefore, queued := t.kind.Queued(value)
+		if !queued || d.Due != sent.Due || d.Message != sent.Message {
 			return record.Change{}
 		}
-		return d.Resent(m, notBefore)
+		return d.Resent(t.backend.Moment(), notBefore)
 	}))
 	return c.Stored, err
 }

@@ -42,6 +42,9 @@ func (b *Backend) fillOutbox(outbox *record.Outbox, effects []record.Effect) []r
 // latest state. Their messages go in one call for each queue. Whatever fails is still covered by a deadline.
 func (t table[T]) Follow(ctx context.Context, changes ...*Committed[T]) error {
 	sendErr := t.dispatch(ctx, changes)
+	if sendErr == nil {
+		sendErr = t.recordBackloggedSends(ctx, changes)
+	}
 	changes = slices.DeleteFunc(slices.Clone(changes), func(c *Committed[T]) bool {
 		return !slices.ContainsFunc(c.Effects, func(e record.Effect) bool { return e.Kind != record.DispatchEffect })
 	})

@@ -34,7 +34,10 @@ type Dispatch struct {
 	// Message is the number of the current queue message. Any message may claim the work,
 	// but only the current one may lead to another message, so duplicates die out.
 	Message int64 `json:"msg,omitzero"`
-	// Resends counts the times that the sweeper has sent the current message.
+	// Backlogged is set if the work waited so long for its last claim that the sweeper sent a duplicate. Each new message is
+	// then recorded as sent, so that the sweeper adds no other. Workers who never catch up would not use them all.
+	Backlogged bool `json:"backlog,omitzero"`
+	// Resends counts the times that the current message was recorded as sent, which is usually the sweeper's doing.
 	Resends  int       `json:"resends,omitzero"`
 	Declined *Declined `json:"declined,omitzero"`
 }
@@ -68,7 +71,7 @@ func (d *Dispatch) Send(m Moment, notBefore Time) Change {
 	return Write(Effect{Kind: DispatchEffect, Delay: delay})
 }
 
-// Resent records that the sweeper has sent the current message, and sets the time for the next resend.
+// Resent records that the current message has been sent, and sets the time for the next resend.
 func (d *Dispatch) Resent(m Moment, notBefore Time) Change {
 	if d.Due < notBefore {
 		// This is the first send after a long wait. It gets the deadline of any first send, which a claim can leave in place.

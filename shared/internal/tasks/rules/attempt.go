@@ -63,6 +63,7 @@ func (t *Task) Settled(leaseID string) bool {
 
 // Claim starts an attempt of a queued task whose delay is over. It replaces t.Last, which the caller must first copy to the history.
 func (t *Task) Claim(m record.Moment, leaseID, worker string, window time.Duration) record.Change {
+	t.Backlogged = t.Resends > 0 && m.Now.Sub(t.ReadyAt()) >= m.Grace
 	t.Steps.EndTimers(m.Now)
 	t.Steps.StopAwaiting()
 	t.Spent++
