@@ -1,6 +1,7 @@
 package pebble
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -12,9 +13,9 @@ import (
 	"github.com/errand/errand/shared/internal/store/port"
 )
 
-// maxInlineBytes is the largest blob that Pebble holds. A larger one has a file
-// of its own, which costs two more syncs but is never copied by a compaction.
-const maxInlineBytes = 64 << 10
+// maxInlineBytes is the largest blob that Pebble holds. A larger one has a file of its own, which costs
+// two more syncs, but is never copied by a compaction and gives its space back as soon as it is deleted.
+const maxInlineBytes = 32 << 10
 
 // The first byte of a blob's entry says where its bytes are.
 const (
@@ -45,11 +46,21 @@ func (s blobs) Put(_ context.Context, name string, value []byte) error {
 			return ErrCannotWrite
 		}
 		defer s.db.locks.lock([]port.Key{blobLock(name)})()
+		if !inline && s.holdsInline(name, value) {
+			return nil
+		}
 		if err := s.db.pebble.Set(blobKey(name), entry, pebble.Sync); err != nil || inline {
 			return err
 		}
 		return s.db.dir.writeFile(blobFolder, fileName(name), value)
 	})
+}
+
+// holdsInline reports whether Pebble has this very blob, as it may from a release that kept larger ones.
+// Such a blob must stay there, since a crash while it moved to a file would lose it.
+func (s blobs) holdsInline(name string, value []byte) bool {
+	entry, _ := s.db.get(blobKey(name)) // An entry that cannot be read is replaced.
+	return len(entry) > 0 && entry[0] == placedInline && bytes.Equal(entry[1:], value)
 }
 
 func (s blobs) Get(_ context.Context, name string) (value []byte, err error) {
