@@ -16,13 +16,15 @@ import (
 )
 
 const (
-	// kindBacklog is part of the stored format.
-	kindBacklog = "backlog"
+	// backlogPartition holds a record for each queue, under its name. It is part of the stored format.
+	backlogPartition = "backlogs"
+	// maxUnlisted bounds the records that AddUnlisted reads.
+	maxUnlisted = 10_000
 	// maxBins bounds each histogram of a backlog, and so what a write of it costs.
 	maxBins = 200
 )
 
-func backlogKey(queue string) port.Key { return durable.KeyOf(kindBacklog, durable.Digest(queue)) }
+func backlogKey(queue string) port.Key { return port.Key{Partition: backlogPartition, Sort: queue} }
 
 // waitEvent says that some work began or ceased to wait.
 type waitEvent struct {
@@ -124,6 +126,23 @@ func (h histogram) widen(width int64) histogram {
 		}
 	}
 	return merged
+}
+
+// AddUnlisted adds, in order of name, the queues that have had waiting work lately and are not among the given ones. Where queues need
+// no declaration, one is otherwise known only by its messages, and a task that a limit holds back has none.
+func (s *Service) AddUnlisted(ctx context.Context, queues []task.QueueStats) ([]task.QueueStats, error) {
+	if s.backend.AnyQueue == nil || !s.On() {
+		return queues, nil
+	}
+	if err := s.CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	records, err := s.backend.Ports.Store.Range(ctx, port.Span{Partition: backlogPartition, Limit: maxUnlisted})
+	for _, raw := range records {
+		queues = append(queues, task.QueueStats{Queue: raw.Key.Sort, HeartbeatWindowMS: s.backend.AnyQueue.HeartbeatWindow.Milliseconds()})
+	}
+	slices.SortStableFunc(queues, func(a, b task.QueueStats) int { return cmp.Compare(a.Queue, b.Queue) })
+	return slices.CompactFunc(queues, func(a, b task.QueueStats) bool { return a.Queue == b.Queue }), err
 }
 
 // AddWaiting fills in how much work waits in each queue. It does nothing if the deployment keeps no statistics.

@@ -33,7 +33,10 @@ type world struct {
 func newWorld(t testing.TB) *world {
 	w := &world{t: t, ctx: t.Context(), now: epoch}
 	w.ports = memory.New(func() time.Time { return w.now })
-	w.app = app.New(w.config(w.ports))
+	// Compressing every task would take most of these tests' time.
+	uncompressed := w.config(w.ports)
+	uncompressed.BilledWrites = false
+	w.app = app.New(uncompressed)
 	var metered port.Ports
 	metered, w.usage = porttest.Meter(w.ports)
 	metered.Feed = w.ports.Feed

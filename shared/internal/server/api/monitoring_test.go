@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/memory"
 	"github.com/errand/errand/shared/internal/store/port/porttest"
 	"github.com/errand/errand/shared/internal/testing/mototest"
@@ -139,6 +140,19 @@ func TestQueuesArePagedAndCountWaitingTasksAndMembers(t *testing.T) {
 		}
 		wantEqual(t, "waiting tasks and minutes", strings.Join(got, ", "), "default 3 1, other 1 1")
 	})
+}
+
+func TestAnUndeclaredQueueIsListedThoughAPauseHoldsAllItsTasks(t *testing.T) {
+	s := start(t).allowSteps()
+	s.backend.AnyQueue = &durable.Queue{}
+	s.send(http.MethodPut, "/v1/limits/stop", `{"match":{"queue":"held"},"paused":true}`).want(http.StatusCreated)
+	s.submit(submissionIn(acme, "held", "1"))
+	s.submit(submission("2"))
+	var got []string
+	for _, q := range pages[task.QueueStats](s.caller, "/v1/queues?limit=1") {
+		got = append(got, fmt.Sprint(q.Queue, " ", q.Backlog, " ", *q.WaitingTasks))
+	}
+	wantEqual(t, "messages and waiting tasks", strings.Join(got, ", "), "default 1 1, held 0 1")
 }
 
 func TestWithoutAFeedWhatNeedsItIsRefusedByName(t *testing.T) {

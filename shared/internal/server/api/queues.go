@@ -26,6 +26,9 @@ func (s *server) listQueues(c *call) (reply, error) {
 		return reply{}, durable.BadCursor()
 	}
 	queues, err := s.Tasks.Queues(c.ctx)
+	if err == nil {
+		queues, err = s.Stats.AddUnlisted(c.ctx, queues)
+	}
 	if err != nil {
 		return reply{}, err
 	}
