@@ -90,7 +90,8 @@ func (c *Client) WhoAmI(ctx context.Context) (task.Grant, error) {
 	return grant, err
 }
 
-// FindPipelines yields the pipelines that have a state id, without their manifests. If tenantID is empty, it searches all that the token may see.
+// FindPipelines yields the pipelines that have a state id, without their manifests.
+// If tenantID is empty, it searches all that the token may see.
 func (c *Client) FindPipelines(ctx context.Context, tenantID, stateID string) iter.Seq2[process.Pipeline, error] {
 	query := url.Values{"pipeline_state_id": {stateID}}
 	setQuery(query, "tenant_id", tenantID)

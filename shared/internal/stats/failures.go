@@ -126,7 +126,8 @@ func (s *Service) Failures(ctx context.Context, q Selection, paging tasks.Paging
 	}
 	kept := now.Add(-min(s.backend.Retention, hours.keep))
 	groups := map[string]failureCell{}
-	err = readPeriods(ctx, s.backend, s.failures, kindFailures, q.Scope, coverFailures(max(since, kept), until, now), func(p *period[failureCell]) error {
+	periods := coverFailures(max(since, kept), until, now)
+	err = readPeriods(ctx, s.backend, s.failures, kindFailures, q.Scope, periods, func(p *period[failureCell]) error {
 		for _, c := range p.Cells {
 			if q.covers(c.Subject) && c.Last > kept {
 				groups[c.Group] = groups[c.Group].merge(c)

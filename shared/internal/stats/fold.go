@@ -36,10 +36,11 @@ func (s *Service) Fold(ctx context.Context, changes port.Changes) (Ended, error)
 	}
 	for _, queue := range slices.Sorted(maps.Keys(seen.waits)) {
 		writes = append(writes, func() error {
-			return count(ctx, s.backend, s.backlogs, backlogKey(queue), changes.Shard, seen.waits[queue], func(b *backlog, events []waitEvent) error {
+			add := func(b *backlog, events []waitEvent) error {
 				b.add(changes.Stream, events)
 				return nil
-			})
+			}
+			return count(ctx, s.backend, s.backlogs, backlogKey(queue), changes.Shard, seen.waits[queue], add)
 		})
 	}
 	for _, scope := range slices.SortedFunc(maps.Keys(seen.scopes), compareScopes) {

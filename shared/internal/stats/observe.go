@@ -19,7 +19,8 @@ import (
 
 // Followed holds, for each kind of record that the fold reads, the start of its partition key and its sort key.
 var Followed = []port.Key{
-	durable.KeyOf(rules.KindTask, ""), durable.KeyOf(rules.KindMember, ""), durable.KeyOf(fanout.KindLane, ""), durable.KeyOf(pipelines.KindHead, ""),
+	durable.KeyOf(rules.KindTask, ""), durable.KeyOf(rules.KindMember, ""),
+	durable.KeyOf(fanout.KindLane, ""), durable.KeyOf(pipelines.KindHead, ""),
 }
 
 // Follows reports whether the fold reads the record with this key.
@@ -51,7 +52,8 @@ func compareScopes(a, b tasks.Scope) int {
 	return cmp.Or(cmp.Compare(a.TenantID, b.TenantID), cmp.Compare(a.Namespace, b.Namespace))
 }
 
-// observe compares the old and the new version of each record. Events take their times from the records, so a late batch counts as a prompt one.
+// observe compares the old and the new version of each record.
+// Events take their times from the records, so a late batch counts as a prompt one.
 func (s *Service) observe(ctx context.Context, changes []port.Change) *observed {
 	o := &observed{
 		now:    s.backend.Moment().Now,

@@ -179,7 +179,8 @@ func (q Selection) bounds(now record.Time, length time.Duration) (since, until r
 		since = record.At(q.Since)
 	}
 	if since >= until {
-		err = task.ErrInvalidInput.Problemf("since is %s, and must be before until, %s", since.UTC().Format(time.RFC3339), until.UTC().Format(time.RFC3339))
+		err = task.ErrInvalidInput.Problemf("since is %s, and must be before until, %s",
+			since.UTC().Format(time.RFC3339), until.UTC().Format(time.RFC3339))
 	}
 	return since, until, err
 }
@@ -210,7 +211,7 @@ func readPeriods[C any](
 		mu.Lock()
 		defer mu.Unlock()
 		if bytesRead += len(raw.Value); bytesRead > maxReadBytes {
-			return task.ErrTooLarge.Problemf("the period holds too much to read at once: ask for a shorter one, for whole hours, or for one namespace")
+			return task.ErrTooLarge.Problemf("the period holds too much to read: ask for a shorter one, whole hours, or one namespace")
 		}
 		stored, err := table.Decode(raw)
 		if err != nil {

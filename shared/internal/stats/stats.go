@@ -64,7 +64,8 @@ func (s *Service) On() bool { return s.backend.StatsStream || s.backend.Ports.Fe
 // brings those of a local store up to date. feature is what was asked for, such as "failure groups".
 func (s *Service) Require(ctx context.Context, feature string) error {
 	if !s.On() {
-		return task.ErrStatsOff.Problemf("%s need the change feed, which this deployment has off: set Stats in the stack's props and deploy", feature)
+		return task.ErrStatsOff.Problemf(
+			"%s need the change feed, which this deployment has off: set Stats in the stack's props and deploy", feature)
 	}
 	return s.CatchUp(ctx)
 }

@@ -167,7 +167,9 @@ func TestFailuresAreGroupedUntilTheyAreRetried(t *testing.T) {
 	equal(t, "the largest", groups[0], task.FailureGroup{
 		Group: groups[0].Group, Program: "export", Code: task.FailureHandler, Pattern: "order <n>: no reply from <n>", Count: 3,
 		FirstSeen: epoch.Add(50 * time.Minute), LastSeen: w.now,
-		Example: task.FailureExample{TaskID: timedOut[2].TaskID, TenantID: "acme", Namespace: "billing", Message: "order 1002: no reply from 10.0.0.2"},
+		Example: task.FailureExample{
+			TaskID: timedOut[2].TaskID, TenantID: "acme", Namespace: "billing", Message: "order 1002: no reply from 10.0.0.2",
+		},
 	})
 	// Whatever periods cover a stretch of time, its count is that of the list.
 	for since := epoch; since.Before(w.now); since = since.Add(25 * time.Minute) {

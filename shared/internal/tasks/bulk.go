@@ -8,7 +8,9 @@ import (
 
 // RetryIf retries a task if it matches the filter and wanted is true of it, both at the moment of the write.
 // It returns the task's record as it is afterwards, or nil if there is none. retry.RunID is not used.
-func (s *Service) RetryIf(ctx context.Context, id string, filter Filter, wanted func(*rules.Task) bool, retry rules.Retry) (*rules.Task, error) {
+func (s *Service) RetryIf(
+	ctx context.Context, id string, filter Filter, wanted func(*rules.Task) bool, retry rules.Retry,
+) (*rules.Task, error) {
 	return s.changeIf(ctx, id, filter, wanted, func(seen *rules.Task) (taskRule, error) { return s.prepareRetry(ctx, seen, retry) })
 }
 

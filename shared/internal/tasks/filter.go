@@ -13,7 +13,8 @@ import (
 	"github.com/errand/errand/shared/task"
 )
 
-// How many entries a filter that no index serves looks through for one page. The start of an id is in the entry itself, so it reads no records.
+// How many entries a filter that no index serves looks through for one page.
+// The start of an id is in the entry itself, so it reads no records.
 const (
 	minFilteredRead = 500
 	idPrefixRead    = 20_000

@@ -54,7 +54,8 @@ func TestAnIncidentIsFoundAndRepairedFromTheCommandLine(t *testing.T) {
 func TestFindTakesAShortIDOrACorrelationKey(t *testing.T) {
 	t.Parallel()
 	s := clitest.NewService(t)
-	id := s.Submit(`{"tenant_id":"acme","namespace":"billing","queue":"idle","program":{"id":"echo","version":"1"},"data":1,"correlation_key":"order 7"}`)
+	id := s.Submit(`{"tenant_id":"acme","namespace":"billing","queue":"idle",` +
+		`"program":{"id":"echo","version":"1"},"data":1,"correlation_key":"order 7"}`)
 	s.Run("", "find", "order 7").Want(t, cli.ExitOK, id, "")
 	s.Run("", "find", " "+strings.ToUpper(id[:8])).Want(t, cli.ExitOK, id, "")
 	s.Run("", "find", "order 8").Want(t, cli.ExitOK, "", "Nothing has")

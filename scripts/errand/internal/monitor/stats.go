@@ -71,7 +71,8 @@ func printStats(a *cli.App, stats task.Stats) {
 	}
 	table.Row(figureRow("(total)", stats.Total)...)
 	table.Flush()
-	a.Notef("From %s to %s, in steps of %v.", display.Time(stats.Since), display.Time(stats.Until), time.Duration(stats.StepMS)*time.Millisecond)
+	step := time.Duration(stats.StepMS) * time.Millisecond
+	a.Notef("From %s to %s, in steps of %v.", display.Time(stats.Since), display.Time(stats.Until), step)
 }
 
 func figureRow(name string, f task.Figures) []string {

@@ -53,7 +53,8 @@ func (s *server) getStats(c *call) (_ reply, err error) {
 	q.Step, _ = time.ParseDuration(step) // A malformed one gives zero.
 	switch groupings := []task.GroupBy{task.ByQueue, task.ByProgram, task.ByTenant}; {
 	case c.query.Has("step") && (q.Step < time.Minute || q.Step > maxStep || q.Step%time.Minute != 0):
-		return reply{}, task.ErrInvalidInput.Problemf("step must be whole minutes from 1m to %dh, such as 5m or 1h, not %.64q", maxStep/time.Hour, step)
+		return reply{}, task.ErrInvalidInput.Problemf(
+			"step must be whole minutes from 1m to %dh, such as 5m or 1h, not %.64q", maxStep/time.Hour, step)
 	case c.query.Has("group_by") && !slices.Contains(groupings, q.GroupBy):
 		return reply{}, task.ErrInvalidInput.Problemf("group_by must be one of %v, not %.64q", groupings, q.GroupBy)
 	case c.query.Has("members") && !q.Members && c.query.Get("members") != "false":

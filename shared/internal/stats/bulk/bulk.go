@@ -71,7 +71,8 @@ func (s *Service) Start(ctx context.Context, op task.Operation, key string) (_ t
 		}
 	}
 	if err == nil && !bytes.Equal(started.Data, data) {
-		return task.Task{}, false, task.ErrIdempotencyConflict.Problemf("this Idempotency-Key already made the operation %s from a different request", id)
+		return task.Task{}, false, task.ErrIdempotencyConflict.Problemf(
+			"this Idempotency-Key already made the operation %s from a different request", id)
 	}
 	return started, created, err
 }

@@ -137,7 +137,8 @@ func (w *world) finish(op task.Task, want task.OperationResult, meanwhile func()
 		meanwhile()
 	}
 	var got task.OperationResult
-	if err := json.Unmarshal(op.Result, &got); err != nil || got != want || *op.Progress != (task.Progress{Done: want.Done, Total: want.Done}) {
+	err := json.Unmarshal(op.Result, &got)
+	if err != nil || got != want || *op.Progress != (task.Progress{Done: want.Done, Total: want.Done}) {
 		w.t.Errorf("the operation is %s with %s and %+v (%v), want %+v", op.State, op.Result, op.Progress, op.Error, want)
 	}
 }
@@ -212,7 +213,8 @@ func TestOnlyTasksThatMatchedAtTheStartAreTouched(t *testing.T) {
 		if got := w.get(matching); got.State != task.Queued || got.Program.Version != "2" {
 			t.Errorf("the matching task is %s at %s", got.State, got.Program)
 		}
-		for name, other := range map[string]task.Task{"final": final, "foreign": foreign, "failed later": failsLater, "created later": createdLater} {
+		others := map[string]task.Task{"final": final, "foreign": foreign, "failed later": failsLater, "created later": createdLater}
+		for name, other := range others {
 			if w.get(other).RunID != other.RunID {
 				t.Errorf("the task that is %s was retried", name)
 			}

@@ -131,7 +131,8 @@ func (r *run) report() {
 	r.attempt.SetProgress(progress)
 }
 
-// touchPending acts on the pending tasks at the operation's pace, until the attempt's time is up. Calls overlap, so that slow ones keep the pace.
+// touchPending acts on the pending tasks at the operation's pace, until the attempt's time is up.
+// Calls overlap, so that slow ones keep the pace.
 func (r *run) touchPending(ctx context.Context) error {
 	group, stopped := errgroup.WithContext(ctx)
 	group.SetLimit(r.backend.Parallelism)

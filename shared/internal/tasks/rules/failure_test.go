@@ -9,7 +9,7 @@ import (
 func TestErrorsThatDifferOnlyInIDsAndNumbersHaveOnePattern(t *testing.T) {
 	for pattern, messages := range map[string][]string{
 		"order <n> not found":            {"order 7 not found", " order 1042 not found\r\n", "order -3 not found\nat main.go:12"},
-		"task <id> is gone":              {"task 3f2a9c1e-0b7d-4e11-9a55-0c1d2e3f4a5b is gone", "task 00000000-0000-0000-0000-00000000ABCD is gone"},
+		"<id> is gone":                   {"3f2a9c1e-0b7d-4e11-9a55-0c1d2e3f4a5b is gone", "00000000-0000-0000-0000-00000000ABCD is gone"},
 		"dial tcp <n>: i/o timeout":      {"dial tcp 10.0.0.1:5432: i/o timeout", "dial tcp 172.16.254.3:80: i/o timeout"},
 		"gave up after <n>":              {"gave up after 1.5s", "gave up after 250ms", "gave up after 1m30.5s"},
 		"no customer cus_<id>":           {"no customer cus_9aB3xQz", "no customer cus_NffrFeUfNV2Hib"},

@@ -35,7 +35,8 @@ func TestTheStatsFunctionFoldsTheStreamAndTheBuiltInOneRetriesAGroup(t *testing.
 			t.Fatalf("the reply is %s", reply)
 		}
 	}
-	if total := must(d.client.Stats(ctx, client.StatsOptions{})).in(t).Total; total.Submitted != 2 || total.Succeeded != 1 || total.Failed != 1 {
+	total := must(d.client.Stats(ctx, client.StatsOptions{})).in(t).Total
+	if total.Submitted != 2 || total.Succeeded != 1 || total.Failed != 1 {
 		t.Errorf("the total is %+v", total)
 	}
 	await(t, "the line of metrics", func() bool { return strings.Contains(folder.log.String(), `"TasksSucceeded":1,"TasksFailed":1`) })

@@ -37,7 +37,10 @@ type statsAudit struct {
 
 var _ = addKind("stats", 4, 0, func(w *world) kind {
 	a := &statsAudit{world: w, records: durable.Register(w.reader.Backend, durable.Kind[rules.Task]{}), states: map[port.Key]task.State{}}
-	return kind{workload: a.workload, programs: map[string]func(*job) task.Outcome{statsName: a.handle}, written: a.written, checkAllEnded: func() {}}
+	return kind{
+		workload: a.workload, programs: map[string]func(*job) task.Outcome{statsName: a.handle}, written: a.written,
+		checkAllEnded: func() {}, // The folder waits for every task, so a stranded one makes the run endless.
+	}
 })
 
 func (a *statsAudit) workload() {
