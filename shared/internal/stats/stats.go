@@ -83,10 +83,13 @@ func (s *Service) StartFeed() (err error) {
 
 // Follow folds the changes of a local store until ctx ends. On AWS it returns at once.
 func (s *Service) Follow(ctx context.Context) {
+	failing := false // A fault that lasts, such as a full disk, is logged once.
 	for s.backend.Ports.Feed != nil && backoff.Sleep(ctx, followEvery) == nil {
-		if err := s.CatchUp(ctx); err != nil && ctx.Err() == nil {
+		err := s.CatchUp(ctx)
+		if err != nil && ctx.Err() == nil && !failing {
 			s.backend.Log.ErrorContext(ctx, "statistics are behind, and will be tried again", "error", err)
 		}
+		failing = err != nil
 	}
 }
 

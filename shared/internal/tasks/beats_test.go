@@ -1,10 +1,14 @@
 package tasks_test
 
 import (
+	"cmp"
+	"encoding/json"
+	"math/rand/v2"
 	"strconv"
 	"testing"
 	"time"
 
+	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/store/port/porttest"
 	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/task"
@@ -132,4 +136,56 @@ func TestASettleThatMeetsAFaultKeepsItsSharedLease(t *testing.T) {
 	w.sweep()
 	w.ok(w.Settle(w.ctx, settling, done))
 	equal(t, "its state", w.get(id).State, task.Succeeded)
+}
+
+// The simulation spreads a worker's calls over processes, so it cannot share beats.
+func TestNoSharedLeaseIsTakenWithinAWindowOfAnAcknowledgedBeat(t *testing.T) {
+	type attempt struct {
+		id      string
+		lease   tasks.Lease
+		heardAt time.Time
+	}
+	for seed := range uint64(8) {
+		w, random := billed(t), rand.New(rand.NewPCG(seed, 0))
+		var attempts []*attempt
+		passAndCheck := func(d time.Duration) {
+			w.pass(d)
+			for _, a := range attempts {
+				if silent := w.clock().Sub(a.heardAt); silent < window && w.get(a.id).State != task.Running {
+					t.Fatalf("seed %d: a lease was taken %v after a beat", seed, silent)
+				}
+			}
+		}
+		// A faulty write is slow, and then fails, lands, or does both.
+		faulty := func(call porttest.Call, do func() error) error {
+			if len(call.Writes) == 0 {
+				return do()
+			}
+			w.setFault(nil)
+			passAndCheck(time.Duration(random.Int64N(int64(window / 4))))
+			if random.IntN(3) == 0 {
+				return port.ErrThrottled
+			}
+			return cmp.Or(do(), []error{nil, port.ErrThrottled}[random.IntN(2)])
+		}
+		for step := range 60 {
+			if len(attempts) == 0 || random.IntN(15) == 0 {
+				id := w.submit(strconv.Itoa(step), func(s *task.SubmitTask) { s.RetryPolicy.MaxAttempts, s.AttemptTimeoutMS = 1, 3_600_000 })
+				attempts = append(attempts, &attempt{id, w.claim().Held, w.clock()})
+			}
+			if random.IntN(3) == 0 {
+				w.setFault(faulty)
+			}
+			a, sentAt := attempts[random.IntN(len(attempts))], w.clock()
+			if w.Heartbeat(w.ctx, a.lease, []json.RawMessage{nil, nil, nil, []byte(`1`)}[random.IntN(4)]) == nil {
+				a.heardAt = sentAt
+			}
+			w.setFault(nil)
+			passAndCheck(time.Duration(random.Int64N(int64(window / 5))))
+		}
+		w.pass(window + window/5)
+		for _, a := range attempts {
+			equal(t, "the state after a silence", w.get(a.id).State, task.Failed)
+		}
+	}
 }
