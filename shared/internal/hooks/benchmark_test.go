@@ -18,7 +18,8 @@ import (
 
 const batchRows = 2000
 
-// onDisk is the service that "errand dev" runs, with a pipeline of the account monitor. Each of its rows puts out one of the kind "running".
+// onDisk is the service that "errand dev" runs, with a pipeline of the account monitor.
+// Each of its rows puts out one of the kind "running".
 type onDisk struct {
 	*client.Client
 	b          *testing.B

@@ -13,7 +13,8 @@ import (
 
 func TestAHookIsForTheEndsThatItMatches(t *testing.T) {
 	for declaration, want := range map[string][]task.EventType{
-		`"on":["succeeded","failed","cancelled"]`:                                              {task.EventTaskCancelled, task.EventTaskFailed, task.EventTaskSucceeded},
+		`"on":["succeeded","failed","cancelled"]`: {task.EventTaskCancelled, task.EventTaskFailed, task.EventTaskSucceeded},
+
 		`"on":["failed"],"match":{"tenant_id":"acme","namespace":"billing","queue":"default"}`: {task.EventTaskFailed},
 		`"on":["succeeded","failed"],"match":{"programs":["echo","sleep"]}`:                    {task.EventTaskSucceeded},
 		`"on":["failed","pipeline_row"],"match":{"pipeline":"p","row":{"a":1}}`:                {task.EventTaskFailed},

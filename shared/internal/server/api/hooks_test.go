@@ -105,6 +105,7 @@ func TestHooksAreListedInPagesAndDeleted(t *testing.T) {
 func TestAWrongHookIsRefusedByItsCause(t *testing.T) {
 	s := startWithHooks(t)
 	failed := func(rest string) string { return `{"on":["failed"],` + rest + `}` }
+	toSlowTask := strings.Replace(toTask, "}}}", `},"attempt_timeout_ms":900000}}`, 1)
 	rows := func(match string) string { return `{"on":["pipeline_row"],"match":` + match + `,` + toTask + `}` }
 	for _, c := range []struct {
 		body           string
@@ -124,7 +125,7 @@ func TestAWrongHookIsRefusedByItsCause(t *testing.T) {
 		{failed(`"to":{"url":"https://a.invalid/\r\nX: y"}`), task.ErrInvalidInput, "/to/url", "ASCII"},
 		{failed(`"to":{"event_bus":"two words"}`), task.ErrInvalidInput, "/to/event_bus", "ARN"},
 		{failed(strings.Replace(toTask, "other", "missing", 1)), task.ErrUnknownQueue, "/to/task/queue", "missing"},
-		{failed(strings.Replace(toTask, "}}}", `},"attempt_timeout_ms":900000}}`, 1)), task.ErrTimeoutTooLong, "/to/task/attempt_timeout_ms", "most"},
+		{failed(toSlowTask), task.ErrTimeoutTooLong, "/to/task/attempt_timeout_ms", "most"},
 		{failed(`"match":{"queue":"missing"},` + toURL), task.ErrUnknownQueue, "/match/queue", "missing"},
 		{failed(`"match":{"namespace":""},` + toURL), task.ErrInvalidInput, "/match/namespace", "empty"},
 		{failed(`"match":{"row":{"a":1}},` + toURL), task.ErrInvalidInput, "/match/row", "pipeline_row"},

@@ -36,7 +36,9 @@ var _ = addKind("hook", 5, 2, func(w *world) kind {
 	return kind{
 		workload: a.workload, deliver: a.deliverToRunner, written: a.written, checkAllEnded: a.checkAllEnded,
 		removedUnder: func(by *actor) bool { return a.runners != nil && a.runners.removedUnder(by) },
-		programs:     map[string]func(*job) task.Outcome{originProgram: endSomehow, followUpProgram: endSomehow, hooks.DeliveryProgram.ID: a.deliver},
+		programs: map[string]func(*job) task.Outcome{
+			originProgram: endSomehow, followUpProgram: endSomehow, hooks.DeliveryProgram.ID: a.deliver,
+		},
 	}
 })
 
