@@ -120,6 +120,12 @@ func (s *Service) sweepUnsent(ctx context.Context, stored durable.Stored[unsentR
 	if err == nil {
 		lines, err = s.body(ctx, entries[0])
 	}
+	if isUnreadable(err) {
+		// Another process may have finished these rows since the record was read, and the entry may then have been removed.
+		if latest, err := s.unsent.Get(ctx, stored.Key); err != nil || latest.Value == nil {
+			return false, err
+		}
+	}
 	switch {
 	case isUnreadable(err) && s.expiry(u.At) <= s.now():
 		s.backend.Log.ErrorContext(ctx, "some rows are lost, and get no events", "pipeline_id", h.ID, "error", err)
