@@ -12,9 +12,6 @@ import (
 	"github.com/errand/errand/shared/internal/tasks/rules"
 )
 
-// beatsKept is how long a Beats record outlives its last write. It is longer than any heartbeat window.
-const beatsKept = 100 * 24 * time.Hour
-
 // sharedBeats keeps the leases of this process's own attempts alive with one record. See rules.Beats.
 // A lease that is not in held beats into its task's record, which is always right and only costs more.
 type sharedBeats struct {
@@ -35,6 +32,9 @@ type heldLease struct {
 	task port.Key
 	// askedAt is when the attempt last asked for a beat.
 	askedAt record.Time
+	// givenUp is set once the attempt must beat into its task's record. Its last beat is
+	// still stored for a while, because the attempt was told that this beat holds.
+	givenUp bool
 }
 
 func (h *heldLease) window() time.Duration { return time.Duration(h.WindowMS) * time.Millisecond }
@@ -49,7 +49,7 @@ func newSharedBeats(b *durable.Backend) *sharedBeats {
 	s.table = durable.Register(b, durable.Kind[rules.Beats]{
 		Names: []string{rules.KindBeats}, Format: func(*rules.Beats) int { return 2 }, Receive: s.receive,
 		Place: func(beats *rules.Beats) durable.Placement {
-			return durable.Placement{TTL: beats.WrittenAt.Add(beatsKept).UTC()}
+			return durable.Placement{TTL: beats.ExpiresAt.UTC()}
 		},
 	})
 	return s
@@ -76,7 +76,7 @@ func (s *sharedBeats) ask(leaseID string) (held, fresh bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h, now := s.held[leaseID], s.backend.Moment().Now
-	if h == nil || h.TimedOut(now) {
+	if h == nil || h.givenUp || h.TimedOut(now) {
 		return false, false
 	}
 	h.askedAt = now
@@ -98,9 +98,9 @@ func (s *sharedBeats) beat(ctx context.Context, leaseID string) (alive bool, err
 		return fresh, nil // Another attempt's write covered this one.
 	}
 	now := s.backend.Moment().Now
-	beats := s.nextBeats(now)
+	beats, window := s.nextBeats(now)
 	s.stored.Key = key
-	c, err := s.table.Commit(ctx, s.stored, func(b *rules.Beats, _ bool) (record.Change, error) { return b.Renew(now, beats), nil })
+	c, err := s.table.Commit(ctx, s.stored, func(b *rules.Beats, _ bool) (record.Change, error) { return b.Renew(now, beats, window), nil })
 	if s.stored = c.Stored; err != nil {
 		s.stored = durable.Stored[rules.Beats]{} // The rule has changed the value in place.
 		return false, err
@@ -110,17 +110,19 @@ func (s *sharedBeats) beat(ctx context.Context, leaseID string) (alive bool, err
 	return held, nil
 }
 
-// nextBeats returns the beat to store for each lease. An attempt that has stopped asking gets no new one, so its lease runs out.
-func (s *sharedBeats) nextBeats(now record.Time) map[string]record.Time {
+// nextBeats returns the beat to store for each lease, and the longest window.
+// An attempt that has stopped asking gets no new one, so its lease runs out.
+func (s *sharedBeats) nextBeats(now record.Time) (beats map[string]record.Time, window time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	beats := make(map[string]record.Time, len(s.held))
+	beats = make(map[string]record.Time, len(s.held))
 	for id, h := range s.held {
-		if beats[id] = h.BeatAt; now.Sub(h.askedAt) <= h.window()/2 && h.silentFor(now) < h.window() {
+		window = max(window, h.window())
+		if beats[id] = h.BeatAt; !h.givenUp && now.Sub(h.askedAt) <= h.window()/2 && h.silentFor(now) < h.window() {
 			beats[id] = now
 		}
 	}
-	return beats
+	return beats, window
 }
 
 // noteStored takes in a record that was just written. It gives up each lease that has been cancelled, and each that was silent
@@ -130,12 +132,16 @@ func (s *sharedBeats) noteStored(stored *rules.Beats) {
 	defer s.mu.Unlock()
 	now := s.backend.Moment().Now
 	for id, h := range s.held {
-		if beat := stored.Leases[id]; beat.KeepUntil == 0 && h.silentFor(now) < h.window() {
+		switch beat := stored.Leases[id]; {
+		case h.silentFor(now) > 2*h.window():
+			delete(s.held, id)
+		case h.givenUp:
+		case beat.KeepUntil == 0 && h.silentFor(now) < h.window():
 			h.Beat(beat.At)
-			continue
+		default:
+			h.givenUp = true
+			s.backend.Notify(h.task) // Its attempt then beats at once, and finds out from the task's record.
 		}
-		delete(s.held, id)
-		s.backend.Notify(h.task) // Its attempt then beats at once, and finds out from the task's record.
 	}
 }
 

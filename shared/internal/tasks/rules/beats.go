@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"time"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errand/errand/shared/internal/store/port"
@@ -14,9 +16,10 @@ const KindBeats = "beats"
 // of it costs less than a write of each task. A lease that uses it has its id as Lease.Worker.
 type Beats struct {
 	// Leases is keyed by the lease's id.
-	Leases    map[string]Beat `json:"leases"`
-	WrittenAt record.Time     `json:"at"`
-	Unknown   jsontext.Value  `json:",embed"`
+	Leases map[string]Beat `json:"leases"`
+	// ExpiresAt is after every lease in the record has run out.
+	ExpiresAt record.Time    `json:"exp"`
+	Unknown   jsontext.Value `json:",embed"`
 }
 
 // Beat is what Beats knows of one lease.
@@ -38,8 +41,8 @@ func BeatsKey(worker string) port.Key {
 	return port.Key{Partition: KindBeats + "#" + worker, Sort: "-"}
 }
 
-// Renew stores the latest beat of each lease that the worker still holds, and drops the others.
-func (b *Beats) Renew(now record.Time, held map[string]record.Time) record.Change {
+// Renew stores the latest beat of each lease that the worker still holds, and drops the others. window is the longest of theirs.
+func (b *Beats) Renew(now record.Time, held map[string]record.Time, window time.Duration) record.Change {
 	next := make(map[string]Beat, len(held))
 	for id, at := range held {
 		next[id] = Beat{At: at}
@@ -49,7 +52,7 @@ func (b *Beats) Renew(now record.Time, held map[string]record.Time) record.Chang
 			next[id] = beat
 		}
 	}
-	b.Leases, b.WrittenAt = next, now
+	b.Leases, b.ExpiresAt = next, max(b.ExpiresAt, now.Add(2*window))
 	return record.Write()
 }
 
@@ -61,7 +64,8 @@ func (b *Beats) End(now record.Time, ended AttemptEnded) record.Change {
 	if b.Leases == nil {
 		b.Leases = map[string]Beat{}
 	}
-	b.Leases[ended.Lease], b.WrittenAt = Beat{At: now, KeepUntil: now + record.Time(2*ended.WindowMS)}, now
+	until := now + record.Time(2*ended.WindowMS)
+	b.Leases[ended.Lease], b.ExpiresAt = Beat{At: now, KeepUntil: until}, max(b.ExpiresAt, until)
 	return record.Write()
 }
 

@@ -75,7 +75,9 @@ type world struct {
 	violation error
 
 	// format is the deployment's stored format.
-	format     int
+	format int
+	// billed is the Config.BilledWrites of every process.
+	billed     bool
 	conditions conditions
 	behaviour  behaviour
 	kinds      []kind
@@ -118,6 +120,7 @@ func Run(seed uint64, onlyKind string, trace io.Writer) (Tally, error) {
 	for _, spec := range specs {
 		w.format = max(w.format, spec.format)
 	}
+	w.billed = w.between(1, 3) == 1
 	w.ports = memory.New(func() time.Time { return epoch.Add(w.now) })
 	w.reader = app.New(w.config(w.ports, 0))
 	damaged := w.ports
@@ -147,7 +150,7 @@ func Run(seed uint64, onlyKind string, trace io.Writer) (Tally, error) {
 // config describes the deployment to a process whose clock is off by skew.
 func (w *world) config(ports port.Ports, skew time.Duration) durable.Config {
 	return durable.Config{
-		Ports: ports, Queues: queues, Retention: retention, Parallelism: 1, Format: w.format, Random: w.Uint64,
+		Ports: ports, Queues: queues, Retention: retention, Parallelism: 1, Format: w.format, Random: w.Uint64, BilledWrites: w.billed,
 		Now: func() time.Time { return epoch.Add(w.now + skew) },
 	}
 }

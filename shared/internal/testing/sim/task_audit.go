@@ -104,7 +104,7 @@ func (a *taskAudit) advance(by author, u *unit, t *rules.Task) {
 	latest := u.latest()
 	switch {
 	case t.Last != nil && (latest == nil || t.Last.Lease.ID != latest.lease || (t.State == task.Running && u.state != task.Running)):
-		a.claim(by, u, t.Last.Lease.ID)
+		a.claim(by, u, &t.Last.Lease)
 	case u.state == task.Running && t.Last != nil && t.Last.Outcome != "":
 		a.endAttempt(by, u, t)
 	case u.state == task.Running:

@@ -3,6 +3,7 @@ package sim
 import (
 	"time"
 
+	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/internal/tasks/rules"
 	"github.com/errand/errand/shared/task"
 )
@@ -15,8 +16,8 @@ var (
 	resumed     = newEvent("an attempt resumes from a checkpoint")
 )
 
-func (a *taskAudit) claim(by author, u *unit, lease string) {
-	frame := by.accept
+func (a *taskAudit) claim(by author, u *unit, granted *record.Lease) {
+	frame, lease := by.accept, granted.ID
 	switch {
 	case frame == nil || u.state != task.Queued || a.leases[lease]:
 		a.failf("double claim: %s claimed %s, which is %s", by.name, u.name, u.state)
@@ -35,7 +36,7 @@ func (a *taskAudit) claim(by author, u *unit, lease string) {
 	u.spent++
 	a.attempts[by.intent] = &attempt{
 		unit: u, lease: lease, run: u.run, ordinal: u.ordinal, number: u.spent, window: queues[u.queue].HeartbeatWindow,
-		earliest: by.began, latest: by.clock, heardAt: by.began,
+		earliest: by.began, latest: by.clock, heardAt: by.began, slack: granted.Slack(),
 		program: u.program,
 		given:   task.Claim{Data: u.data, Checkpoint: u.checkpoint, FanOut: u.fanOut.status(), MaxAttempts: u.policy.MaxAttempts},
 	}
@@ -47,7 +48,7 @@ func (t *attempt) expiresBy(now time.Duration) time.Duration {
 	if t.window == 0 {
 		return t.latest + t.unit.timeout
 	}
-	return min(t.latest+t.unit.timeout, now+t.window)
+	return min(t.latest+t.unit.timeout, now+t.window+t.slack)
 }
 
 // checkFence checks that a worker's write is made under the lease that stands.
@@ -85,7 +86,7 @@ func (u *unit) save(checkpoint []byte) {
 
 func (a *taskAudit) endAttempt(by author, u *unit, t *rules.Task) {
 	current := u.latest()
-	current.kind = t.Last.Outcome
+	current.kind, current.endedAt = t.Last.Outcome, by.clock
 	a.count(outcomeEvents[current.kind])
 	switch current.kind {
 	case task.OutcomeCancelled:

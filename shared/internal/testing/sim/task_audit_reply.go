@@ -10,6 +10,7 @@ import (
 
 var (
 	oldFrame       = newEvent("a frame of an old run arrives")
+	beatShared     = newEvent("a beat goes to its worker's own record")
 	beatRefused    = newEvent("a stale lease beats")
 	settleRefused  = newEvent("a stale lease settles")
 	settleOvertook = newEvent("a stale lease settles while its replacement runs")
@@ -33,6 +34,12 @@ func (a *taskAudit) answered(in *intent, err error) {
 	case t == nil:
 	case in.outcome != nil:
 		a.checkSettled(t, in.outcome, err)
+	case err == nil && !a.beaten[in] && t.slack > 0 && in.checkpoint == nil:
+		// A shared beat does not touch the task, so it may succeed until the worker hears of a cancel. It promises a window all the same.
+		if t.heardAt = max(t.heardAt, in.began); t.kind == task.OutcomeLost && t.endedAt < in.began+t.window && a.conditions.skew == 0 {
+			a.failf("live lease taken: %s is lost at %v, and beat at %v", t.unit.name, t.endedAt, in.began)
+		}
+		a.count(beatShared)
 	case (err == nil && !a.beaten[in]) || (isRefusal(err) && t.kind == ""):
 		a.failf("wrong reply: a beat for %s answered %v", t.unit.name, err)
 	case isRefusal(err):

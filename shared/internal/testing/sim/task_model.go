@@ -67,6 +67,8 @@ type attempt struct {
 	// The claim was made between earliest and latest, and heardAt is a lower
 	// bound of its last sign of life, all by the worker's clock.
 	earliest, latest, heardAt time.Duration
+	// slack is what a lease with shared beats adds to its window, and endedAt is by the clock of whoever ended the attempt.
+	slack, endedAt time.Duration
 	// given is what the worker must be handed.
 	given   task.Claim
 	program task.Program

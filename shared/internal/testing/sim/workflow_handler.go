@@ -156,6 +156,9 @@ func (a *workflowAudit) answered(in *intent, err error) {
 		a.checkClaim(t, in.claimed)
 	}
 	t := a.attempts[in.under]
+	if t != nil && err == nil && in.outcome == nil && in.steps == nil {
+		t.heardAt = max(t.heardAt, in.began) // A shared beat shows in no write of the task.
+	}
 	switch {
 	case t == nil || !isRefusal(err) || (errors.Is(err, task.ErrPayloadMissing) && a.hadDamage(taskBlobs)):
 	case !errors.Is(err, task.ErrLeaseLost) || (t.flow.latest == t && t.flow.stored.State == task.Running):
