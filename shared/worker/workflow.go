@@ -128,16 +128,16 @@ func (w *workflow) mistake(format string, args ...any) error {
 	return w.haltWith(Permanent(fmt.Errorf(format, args...)))
 }
 
-// haltWith ends the attempt with err, unless a graver error has ended it, and returns the error that stands. The caller holds mu.
+// haltWith ends the attempt with err, unless a more severe one has ended it, and returns the error that stands. The caller holds mu.
 func (w *workflow) haltWith(err error) error {
-	if w.halt == nil || gravity(err) > gravity(w.halt) {
+	if w.halt == nil || severity(err) > severity(w.halt) {
 		w.halt = err
 	}
 	return w.halt
 }
 
-// gravity orders the errors with which steps that run side by side can end one attempt.
-func gravity(err error) int {
+// severity orders the errors with which steps that run side by side can end one attempt.
+func severity(err error) int {
 	switch outcome := outcomeOf(err); {
 	case outcome.Kind == task.OutcomeSuspended:
 		return 0

@@ -34,7 +34,8 @@ func devCommand(a *cli.App) *cobra.Command {
 What it acknowledges is on disk, and is picked up at the next start.
 
 Any queue name works. The queue "default" is served by the example programs
-echo, fail, sleep, count, square, sum-squares and word-count, all version 1.
+echo, fail, sleep, count, square, sum-squares and word-count, and the workflows
+order and win-back, all version 1.
 
 If the folder has a project file, errand.json, it is applied and its workers are
 started. When the file or a worker's source changes, that is done again.`,
