@@ -10,7 +10,8 @@ import (
 
 func TestAQueueWithPrioritiesFeedsItsWorkerFromThreeSQSQueues(t *testing.T) {
 	stack := newStack(t)
-	errand := New(stack, "Errand", Props{Format: 2, AccountConcurrency: 1000, Queues: []Queue{{Name: "mail", Priorities: true}, {Name: "plain"}}})
+	queues := []Queue{{Name: "mail", Priorities: true}, {Name: "plain"}}
+	errand := New(stack, "Errand", Props{Format: 2, AccountConcurrency: 1000, Queues: queues})
 	errand.AddWorker("mail", WorkerProps{Dir: exampleWorker, MaxConcurrency: 40})
 	awscdk.Aspects_Of(stack).Add(cdknag.NewAwsSolutionsChecks(nil), nil)
 	tp := synthesise(t, stack)
@@ -33,5 +34,5 @@ func TestAQueueWithPrioritiesFeedsItsWorkerFromThreeSQSQueues(t *testing.T) {
 	if environment := tp.find(t, "AWS::Lambda::Function", scope).property("Environment"); strings.Count(environment, "priority_sqs") != 1 {
 		t.Errorf("the environment is %s", environment)
 	}
-	expectRefusal(t, func() { New(newStack(t), "Errand", Props{Queues: []Queue{{Name: "mail", Priorities: true}}}) }, "Queues[0].Priorities", "Format 2")
+	expectRefusal(t, func() { New(newStack(t), "Errand", Props{Queues: queues}) }, "Queues[0].Priorities", "Format 2")
 }

@@ -56,7 +56,8 @@ func (c *candidate) name() string { return c.stored.Key.Partition }
 
 func (c *candidate) position() string { return positionOf(c.stored.Value.Priority, c.order) }
 
-// ticketFor returns the ticket under which the candidate has a slot in a key. A line's slot is kept while the task is parked, so it has none.
+// ticketFor returns the ticket under which the candidate has a slot in a key.
+// A line's slot is kept while the task is parked, so it has none.
 func (c *candidate) ticketFor(id keyID) string {
 	if id[:groupLength] == lineGroup {
 		return ""

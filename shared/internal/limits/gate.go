@@ -24,7 +24,8 @@ type committedTask = durable.Committed[rules.Task]
 
 func isDispatch(e record.Effect) bool { return e.Kind == record.DispatchEffect }
 
-// wantsStart reports whether a change offers its task to workers now, or finds it parked past its deadline. A delayed task is judged at its claim.
+// wantsStart reports whether a change offers its task to workers now, or finds it parked past its deadline.
+// A delayed task is judged at its claim.
 func wantsStart(c *committedTask, now record.Time) bool {
 	i, t := slices.IndexFunc(c.Effects, isDispatch), c.Value
 	if t.Parked() {

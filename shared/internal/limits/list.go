@@ -84,7 +84,8 @@ func (s *Service) viewKey(ctx context.Context, stored storedKey, now record.Time
 	}
 	behind, err := s.countLines(ctx, rows)
 	view.Waiting = waiting + behind
-	view.WaitingSince = time.UnixMilli(slices.MinFunc(rows, func(a, b *row) int { return cmp.Compare(a.order(), b.order()) }).order() / 1000).UTC()
+	oldest := slices.MinFunc(rows, func(a, b *row) int { return cmp.Compare(a.order(), b.order()) })
+	view.WaitingSince = time.UnixMicro(oldest.order()).Truncate(time.Millisecond).UTC()
 	view.OldestWaitMS = max(now.Sub(record.At(view.WaitingSince)).Milliseconds(), 0)
 	return view, err
 }

@@ -138,13 +138,14 @@ func TestADeploymentHasUpToAHundredLimitsAndNoneAtFormatOne(t *testing.T) {
 	w := newWorld(t)
 	limit := task.Limit{Concurrency: 1}
 	old := app.New(durable.Config{Ports: w.ports})
-	if _, _, err := old.Limits.Put(t.Context(), "l", limit); !errors.Is(err, task.ErrFormatTooOld) || !strings.Contains(err.Error(), "limits") {
+	_, _, err := old.Limits.Put(t.Context(), "l", limit)
+	if !errors.Is(err, task.ErrFormatTooOld) || !strings.Contains(err.Error(), "limits") {
 		t.Errorf("got %v", err)
 	}
 	for _, name := range numbers(100) {
 		w.put(name, `{"concurrency":2}`)
 	}
-	_, _, err := w.Limits.Put(t.Context(), "more", limit)
+	_, _, err = w.Limits.Put(t.Context(), "more", limit)
 	if dryRun := w.Limits.Check(t.Context(), "more", limit); !errors.Is(err, task.ErrConflict) || !errors.Is(dryRun, task.ErrConflict) {
 		t.Errorf("got %v, and %v from a dry run", err, dryRun)
 	}

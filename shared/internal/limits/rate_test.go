@@ -42,7 +42,8 @@ func TestABacklogGetsMostOfItsRateFromOneAlarmAndNoSweeper(t *testing.T) {
 	}
 	w.now = w.now.Add(time.Second)
 	w.claim(0)
-	if took := w.runAtRate(450, 150, time.Second, 10*time.Millisecond, task.Outcome{Kind: task.OutcomeSucceeded}); took > 2500*time.Millisecond {
+	took := w.runAtRate(450, 150, time.Second, 10*time.Millisecond, task.Outcome{Kind: task.OutcomeSucceeded})
+	if took > 2500*time.Millisecond {
 		t.Errorf("two spans took %v", took)
 	}
 }

@@ -58,7 +58,8 @@ func (s *Service) sweepKey(ctx context.Context, stored storedKey) (leaseExpired 
 	return false, errors.Join(r.admit(ctx, halfWoken), r.wakeAll(ctx))
 }
 
-// checkHolders reads the tasks of a key's holders. It returns the slots that they cannot use, and those tasks that have a slot and are still parked.
+// checkHolders reads the tasks of a key's holders. It returns the slots that they cannot use,
+// and those tasks that have a slot and are still parked.
 func (r *round) checkHolders(
 	ctx context.Context, id keyID, holders []slots.Holder,
 ) (unused []slots.Holder, halfWoken []*candidate, err error) {

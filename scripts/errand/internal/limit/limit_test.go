@@ -18,7 +18,8 @@ func TestALimitIsSetShownAndDeleted(t *testing.T) {
 	c.Submit(clitest.SubmissionTo("idle", "echo", `["\u001b[2J",1]`))
 	id := c.Submit(clitest.SubmissionTo("idle", "echo", `["\u001b[2J",2]`), "--priority", "high")
 	c.Run("", "get", id).Want(t, 0, "the limit one", "")
-	if keys := c.OK("", "limit", "keys", "one"); c.Get(id).Priority != task.PriorityHigh || !strings.Contains(keys, `"\u001b[2J"  1        1`) {
+	keys := c.OK("", "limit", "keys", "one")
+	if c.Get(id).Priority != task.PriorityHigh || !strings.Contains(keys, `"\u001b[2J"  1        1`) {
 		t.Errorf("the task is %+v, and the keys are\n%s", c.Get(id), keys)
 	}
 	c.Run("", "limit", "list").Want(t, 0, `queue "idle"`, "")

@@ -56,7 +56,8 @@ func TestALimitBindsWorkersOnTheHTTPRoutes(t *testing.T) {
 
 		s.work(succeeded("0"))
 		wantEqual(t, "data", string(s.work(`{"kind":"snoozed","delay_ms":60000,"hold_limit":"crm"}`).Data), "3")
-		if key = pages[task.LimitKey](s.caller, limitPath+"/keys?limit=10")[0]; key.Running != 0 || key.HeldUntil.IsZero() || key.OldestWaitMS == 0 {
+		key = pages[task.LimitKey](s.caller, limitPath+"/keys?limit=10")[0]
+		if key.Running != 0 || key.HeldUntil.IsZero() || key.OldestWaitMS == 0 {
 			t.Errorf("the held key is %+v", key)
 		}
 		s.send(http.MethodDelete, limitPath, "").want(http.StatusNoContent)

@@ -15,7 +15,8 @@ func TestAQueueWithPrioritiesDeliversHighFirstAndCountsAllThree(t *testing.T) {
 	start := d.Queues["default"]
 	d.Priorities = map[string]string{"default": start}
 	for _, suffix := range []string{"-high", "-low"} {
-		if _, err := sqs.NewFromConfig(d.AWS).CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new(path.Base(start) + suffix)}); err != nil {
+		queue := &sqs.CreateQueueInput{QueueName: new(path.Base(start) + suffix)}
+		if _, err := sqs.NewFromConfig(d.AWS).CreateQueue(t.Context(), queue); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -68,7 +68,9 @@ func (b *Broker) Send(_ context.Context, name string, messages ...port.Message) 
 	now := b.now()
 	stored := make([]Stored, len(messages))
 	for i, message := range messages {
-		stored[i] = Stored{ID: b.lastID.Add(1), Queue: name, Body: message.Body, Trace: message.Trace, Group: message.Group, Priority: message.Priority}
+		stored[i] = Stored{
+			ID: b.lastID.Add(1), Queue: name, Body: message.Body, Trace: message.Trace, Group: message.Group, Priority: message.Priority,
+		}
 		if message.Delay > 0 {
 			stored[i].Due = now.Add(message.Delay)
 		}

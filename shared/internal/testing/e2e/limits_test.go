@@ -15,7 +15,8 @@ func TestALambdaWorkerKeepsToAnAPIsRateAfterAPause(t *testing.T) {
 	const tasks = 9
 	d := deploy(t)
 	d.worker.binary = filepath.Join(t.TempDir(), "worker")
-	must(run(checkout, nil, "go", "build", "-tags=lambda.norpc", "-ldflags=-s -w", "-o", d.worker.binary, "./shared/internal/testing/ratedapi/worker")).in(t)
+	const source = "./shared/internal/testing/ratedapi/worker"
+	must(run(checkout, nil, "go", "build", "-tags=lambda.norpc", "-ldflags=-s -w", "-o", d.worker.binary, source)).in(t)
 	// The API's span is shorter than the limit's, since a busy test machine can delay one call by more than the limit's margin.
 	api := &ratedapi.API{Count: 3, Span: 4 * time.Second, Now: time.Now}
 	url := serve(t, api)

@@ -43,7 +43,8 @@ func callAPI(t *testing.T, tasks int, limit *task.Limit) *ratedapi.API {
 
 func TestTwoThousandTasksUnderALimitMeetNo429(t *testing.T) {
 	accepted, refused, slowness := callAPI(t, 2000, &task.Limit{Rate: &task.Rate{Count: 100, PerMS: 60_000}}).Tally()
-	if t.Logf("%d calls, %d refused, in %.3f times the least time", accepted, refused, slowness); accepted != 2000 || refused > 0 || slowness > 1.25 {
+	t.Logf("%d calls, %d refused, in %.3f times the least time", accepted, refused, slowness)
+	if accepted != 2000 || refused > 0 || slowness > 1.25 {
 		t.Fail()
 	}
 }
