@@ -42,7 +42,7 @@ linters:
       - std-error-handling # Close, Flush, os.Remove and printing
     rules:
       - linters: [forbidigo]
-        path-except: ^shared/(internal/(wire|store/record|tasks/(rules|fanout|steps|work)|pipelines/machine)|task|process)/
+        path-except: ^shared/(internal/(wire|store/record|tasks/(rules|fanout|steps|work)|limits/slots|pipelines/machine)|task|process)/
       - linters: [forbidigo]
         path: _test\.go$
       - linters: [staticcheck]
@@ -88,7 +88,7 @@ linters:
       rules:
         pure:
           files:
-            - "**/shared/internal/{wire/*,store/record,tasks/rules,tasks/fanout,tasks/steps,tasks/work,pipelines/machine}/*.go"
+            - "**/shared/internal/{wire/*,store/record,tasks/rules,tasks/fanout,tasks/steps,tasks/work,limits/slots,pipelines/machine}/*.go"
             - "**/shared/{task,process}/*.go"
             - "!$test"
           list-mode: lax
@@ -193,6 +193,21 @@ linters:
             - github.com/errand/errand/shared/internal/limits
             - github.com/errand/errand/shared/internal/schedules
             - github.com/errand/errand/shared/internal/executor/
+          deny: *module
+        limits:
+          files:
+            - "**/shared/internal/limits/**"
+            - "!$test"
+          list-mode: lax
+          allow:
+            - github.com/errand/errand/shared/task$
+            - github.com/errand/errand/shared/internal/wire/
+            - github.com/errand/errand/shared/internal/store/port$
+            - github.com/errand/errand/shared/internal/store/record$
+            - github.com/errand/errand/shared/internal/store/durable$
+            - github.com/errand/errand/shared/internal/backoff$
+            - github.com/errand/errand/shared/internal/tasks
+            - github.com/errand/errand/shared/internal/limits/
           deny: *module
         stats:
           files:

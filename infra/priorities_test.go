@@ -24,7 +24,7 @@ func TestAQueueWithPrioritiesFeedsItsWorkerFromThreeSQSQueues(t *testing.T) {
 		tp.find(t, "AWS::SQS::Queue", scope+"Messages"+level).expect(t, map[string]string{
 			"QueueName": shortName("mail") + "-" + strings.ToLower(level), "VisibilityTimeout": "930", "RedrivePolicy": scope + "DeadLetters",
 		})
-		tp.find(t, "AWS::Lambda::EventSourceMapping", scope+"WorkerFeed"+level).expect(t, map[string]string{
+		tp.find(t, "AWS::Lambda::EventSourceMapping", scope+"WorkerFunctionFeed"+level).expect(t, map[string]string{
 			"EventSourceArn": scope + "Messages" + level, "ScalingConfig": concurrency,
 		})
 		if !strings.Contains(policy, scope+"Messages"+level) {
