@@ -70,7 +70,9 @@ func (s *Service) reportToLane(ctx context.Context, member storedTask) error {
 	place, state, busy := *member.Value.Member, member.Value.State, member.Value.Busy()
 	moved, err := s.moveLane(ctx, laneMove{
 		key: laneKey(place.FanOutID, place.Lane), generation: place.Generation,
-		change: func(lane *fanout.Lane) bool { return (!busy || lane.Plan.Mode == task.Race) && lane.Free(place.Index, state) },
+		change: func(lane *fanout.Lane) bool {
+			return (!busy || lane.Plan.Mode == task.Race) && lane.Free(place.Index, state)
+		},
 	})
 	if moved.lane != nil && slices.Contains(moved.lane.Slots, place.Index) {
 		_, err = s.tasks.Commit(ctx, member, s.rule((*rules.Task).ReportLater))

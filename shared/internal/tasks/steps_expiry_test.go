@@ -12,7 +12,7 @@ import (
 func TestNothingOfAWorkflowOutlastsItsRetention(t *testing.T) {
 	const small = `{"name":"s#","result":1}`
 	for name, c := range map[string]struct {
-		life     func(w *world, id string, c *tasks.Claimed)
+		life        func(w *world, id string, c *tasks.Claimed)
 		listsFolder bool
 	}{
 		"a few steps": {life: func(w *world, _ string, c *tasks.Claimed) { w.store(c, many(small, 0, 3)) }},
