@@ -225,3 +225,15 @@ func TestJitterDelaysEveryTickByOneOffset(t *testing.T) {
 		w.wantTicks(ticks...)
 	}
 }
+
+func TestAPauseThatEndsBeforeADelayedTickIsDueDoesNotLoseIt(t *testing.T) {
+	w := newWorld(t, "09:59:30")
+	offset := time.Duration(w.put(hourly+`,"jitter_ms":50000`).JitterOffsetMS) * time.Millisecond
+	w.now = w.at("10:00:00").Add(offset / 2)
+	_, err := w.Schedules.Pause(t.Context(), report)
+	w.check(err)
+	_, err = w.Schedules.Resume(t.Context(), report)
+	w.check(err)
+	w.runUntil("10:05:00")
+	w.wantTicks("10:00:00")
+}

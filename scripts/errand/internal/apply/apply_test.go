@@ -146,3 +146,13 @@ func TestAClientsTokenAppliesOnlySchedulesOfItsOwnScope(t *testing.T) {
 	c.Run(`{"project":"p","schedules":{`+schedule("acme")+`}}`, "apply", "-", "--yes", "--json").
 		Want(t, cli.ExitOK, `{"action":"create","kind":"schedule","name":"acme"`, "")
 }
+
+func TestAPlanShowsWhereTwoLongValuesDiffer(t *testing.T) {
+	s := clitest.NewService(t)
+	file := func(to string) string {
+		return `{"schedules":{"report":{"tenant_id":"acme","namespace":"billing","cron":"@daily","task":{"queue":"default",` +
+			`"program":{"id":"echo","version":"1"},"data":{"text":"` + strings.Repeat("é", 200) + `","to":"` + to + `"}}}}}`
+	}
+	apply(s.CLI, file("sales")).Want(t, cli.ExitOK, "", "Made 1 change.")
+	apply(s.CLI, file("legal")).Want(t, cli.ExitOK, `é","to":"sales"} -> …éééééééééééé","to":"legal"}`, "Made 1 change.")
+}

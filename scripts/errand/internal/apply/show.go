@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"bytes"
+
 	"github.com/errand/errand/scripts/errand/internal/cli"
 	"github.com/errand/errand/scripts/errand/internal/display"
 	"github.com/errand/errand/shared/project"
@@ -36,12 +38,26 @@ func showChange(a *cli.App, change project.Change) {
 		if change.Action == project.Create {
 			a.Out.Linef("    %s: %s", field.Field, shown(field.To))
 		} else {
-			a.Out.Linef("    %s: %s -> %s", field.Field, shown(field.From), shown(field.To))
+			from, to := fromDifference(field.From, field.To)
+			a.Out.Linef("    %s: %s -> %s", field.Field, shown(from), shown(to))
 		}
 	}
 	if change.Note != "" {
 		a.Out.Linef("    %s", change.Note)
 	}
+}
+
+// fromDifference leaves out a long start that two values share, since shown would cut both before they differ.
+func fromDifference(from, to []byte) (_, _ []byte) {
+	const longStart, kept = 60, 20
+	a, b, same := bytes.Runes(from), bytes.Runes(to), 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	if same < longStart {
+		return from, to
+	}
+	return []byte("…" + string(a[same-kept:])), []byte("…" + string(b[same-kept:]))
 }
 
 func shown(value []byte) string {

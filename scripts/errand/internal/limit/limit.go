@@ -43,7 +43,8 @@ func setCommand(a *cli.App) *cobra.Command {
 		Use:   "set NAME",
 		Short: "Declare a limit, or replace it",
 		Long: `Declare a limit, or replace it. It applies within a minute, also to tasks that
-exist. A limit that is paused stays paused: "errand resume NAME" lifts that.`,
+exist. A limit that is paused stays paused, and must match the same tasks, until
+"errand resume NAME".`,
 		Example: `  errand limit set crm --program crm-pull --program crm-push --rate 100/1m
   errand limit set accounts --queue sync --per /data/account --concurrency 1
   errand limit set fair --per /tenant_id --concurrency 20`,
@@ -56,7 +57,11 @@ exist. A limit that is paused stays paused: "errand resume NAME" lifts that.`,
 			if err != nil && !errors.Is(err, task.ErrNotFound) {
 				return cli.BlameFlags(err)
 			}
-			limit.Paused = old.Paused
+			if limit.Paused = old.Paused; old.Paused && !sameMatch(old.Match, limit.Match) {
+				return cli.WithHint(
+					fmt.Errorf("the limit %s pauses %s, and would now pause %s", old.Name, describeMatch(old.Match), describeMatch(limit.Match)),
+					fmt.Sprintf(`Nothing was changed. Give the same --queue, --program and --tenant, or first run "errand resume %s".`, old.Name))
+			}
 			declared, err := c.PutLimit(ctx, args[0], limit)
 			if err == nil {
 				show(a, declared)

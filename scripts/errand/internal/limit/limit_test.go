@@ -74,3 +74,12 @@ func TestALimitThatIsPausedStaysSoUntilItIsResumed(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestSetDoesNotChangeWhatAPauseHolds(t *testing.T) {
+	s := clitest.NewService(t)
+	s.OK("", "limit", "set", "crm", "--program", "crm-push", "--rate", "100/1m")
+	s.OK("", "pause", "crm")
+	s.Run("", "limit", "set", "crm", "--rate", "50/1m").Want(t, cli.ExitFailure, "", "would now pause every task")
+	s.Run("", "limit", "get", "crm").Want(t, cli.ExitOK, "program crm-push", "")
+	s.Run("", "limit", "set", "crm", "--program", "crm-push", "--rate", "50/1m").Want(t, cli.ExitOK, "paused (otherwise 50 in", "")
+}

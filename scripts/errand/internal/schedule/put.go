@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 	_ "time/tzdata" // "errand schedule next" must work on a machine with no zone database.
 
@@ -17,16 +18,19 @@ import (
 func timingFlags(cmd *cobra.Command, spec *task.ScheduleSpec) {
 	cmd.Flags().StringVar(&spec.Cron, "cron", "", "a cron `EXPRESSION` of five fields, or a word such as @daily")
 	cmd.Flags().StringVar(&spec.TimeZone, "time-zone", "", "the IANA `ZONE` of --cron (default UTC)")
-	millisecondsFlag(cmd, "every", "in place of --cron, an `INTERVAL` of at least 1s", func(ms int64) { spec.EveryMS = ms })
+	millisecondsFlag(cmd, "every", time.Second, "in place of --cron, an `INTERVAL` of at least 1s", func(ms int64) { spec.EveryMS = ms })
 	cmd.MarkFlagsOneRequired("cron", "every")
 	cmd.MarkFlagsMutuallyExclusive("cron", "every")
 }
 
-func millisecondsFlag(cmd *cobra.Command, name, usage string, set func(ms int64)) {
+func millisecondsFlag(cmd *cobra.Command, name string, least time.Duration, usage string, set func(ms int64)) {
 	cmd.Flags().Func(name, usage, func(text string) error {
 		d, err := time.ParseDuration(text)
-		if err != nil || d < 0 || d%time.Millisecond != 0 {
+		switch {
+		case err != nil || d%time.Millisecond != 0:
 			return errors.New("write a duration in whole milliseconds, like 90s, 15m or 24h")
+		case d < least:
+			return fmt.Errorf("it must be at least %v", least)
 		}
 		set(d.Milliseconds())
 		return nil
@@ -70,12 +74,13 @@ see "errand apply".`,
 	cmd.Flags().StringVar(&data, "data", "null", "the tasks' data, as `JSON`")
 	cli.CorrelationKeyFlag(cmd, &t.CorrelationKey, "the tasks' correlation `KEY`")
 	cli.CountFlag(cmd, &t.RetryPolicy.MaxAttempts, "max-attempts", "try each task at most `N` times (default 3)")
-	millisecondsFlag(cmd, "retry-delay", "the `DELAY` between attempts (default 5s)", func(ms int64) { t.RetryPolicy.RetryDelayMS = ms })
-	millisecondsFlag(cmd, "attempt-timeout", "the `TIME` that an attempt may take (default 5m)", func(ms int64) { t.AttemptTimeoutMS = ms })
+	millisecondsFlag(cmd, "retry-delay", 0, "the `DELAY` between attempts (default 5s)", func(ms int64) { t.RetryPolicy.RetryDelayMS = ms })
+	millisecondsFlag(cmd, "attempt-timeout", time.Millisecond, "the `TIME` that an attempt may take (default 5m)",
+		func(ms int64) { t.AttemptTimeoutMS = ms })
 	cli.ChoiceFlag(cmd, &spec.Overlap, "overlap", "`WHAT` a tick does while the last one's task has not ended (default skip)",
 		task.OverlapSkip, task.OverlapAllow, task.OverlapQueue)
-	millisecondsFlag(cmd, "catch-up", "after an outage, run ticks up to this `AGE` (default 1h)", func(ms int64) { spec.CatchUpMS = &ms })
-	millisecondsFlag(cmd, "jitter", "delay every tick by one fixed offset below this `SPAN`", func(ms int64) { spec.JitterMS = ms })
+	millisecondsFlag(cmd, "catch-up", 0, "after an outage, run ticks up to this `AGE` (default 1h)", func(ms int64) { spec.CatchUpMS = &ms })
+	millisecondsFlag(cmd, "jitter", 0, "delay every tick by one fixed offset below this `SPAN`", func(ms int64) { spec.JitterMS = ms })
 	return cmd
 }
 

@@ -29,6 +29,7 @@ func TestAScheduleIsPutOperatedAndDeleted(t *testing.T) {
 	s := clitest.NewService(t)
 	put := []string{"schedule", "put", "report", "--cron", "@daily", "--program", "echo@1", "--data", clitest.BigIDs}
 	s.Run("", put...).Want(t, cli.ExitOK, "Created the schedule report. Its next tick is at", "")
+	s.Run("", append(put, "--attempt-timeout", "0s")...).Want(t, cli.ExitUsage, "", "at least 1ms")
 	s.Backend.Advance(24 * time.Hour)
 	s.Run("", "schedule", "list").Want(t, cli.ExitOK, "succeeded", "")
 

@@ -43,7 +43,10 @@ func setFilterField(f *task.Filter, name, text string) (err error) {
 	case names[name] != nil:
 		*names[name], err = text, field.Name("the name", text)
 	case times[name] != nil:
-		*times[name], err = parseTime(text)
+		// Records keep "no time" as the Unix epoch, so this bound would select everything in place of nothing.
+		if *times[name], err = parseTime(text); err == nil && strings.HasSuffix(name, "until") && times[name].UnixMilli() == 0 {
+			err = fmt.Errorf("nothing is earlier than %s; for no bound, leave %s out", text, name)
+		}
 	case name == "correlation_key":
 		f.CorrelationKey, err = &text, field.CorrelationKey(&text)
 	case name == "idempotency_key":
