@@ -10,6 +10,7 @@ import (
 
 	"github.com/errand/errand/shared/internal/backoff"
 	"github.com/errand/errand/shared/internal/limits/slots"
+	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/store/port"
 	"github.com/errand/errand/shared/internal/store/record"
 	"github.com/errand/errand/shared/task"
@@ -17,6 +18,18 @@ import (
 
 // alarmLabel is a key's id and the time of its alarm.
 var alarmLabel = regexp.MustCompile(`^([\w-]{9,64}) (\d{1,15})$`)
+
+// noteQueue chooses the queue for a key's alarms, given that one of its tasks is on this one. A key whose tasks are on several
+// uses the built-in queue, since the workers of any one of them may be busy or gone while those of the others wait.
+func noteQueue(k *slots.Key, queue string) {
+	switch k.Queue {
+	case queue, durable.BuiltInQueue:
+	case "":
+		k.Queue = queue
+	default:
+		k.Queue, k.Alarm = durable.BuiltInQueue, 0 // An alarm that has been sent to the old queue is sent again.
+	}
+}
 
 // setAlarm makes sure that a message will wake the key's waiters when time has made room for them.
 func (r *round) setAlarm(ctx context.Context, id keyID) error {

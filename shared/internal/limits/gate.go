@@ -176,7 +176,7 @@ func (r *round) countStart(ctx context.Context, c *candidate) (*tasks.Pass, erro
 			}
 			if counted = k.CountStart(ref.bounds, at, c.name(), c.ticket); counted {
 				// An alarm wakes the next waiters, since doing so here would delay this attempt.
-				k.Queue = c.stored.Value.Queue
+				noteQueue(k, c.stored.Value.Queue)
 				alarm = k.SetAlarm(ref.bounds, now) || alarm
 			}
 			return counted
@@ -212,7 +212,8 @@ func (s *Service) Hold(ctx context.Context, running *rules.Task, limit string, u
 		return &refs[i].blank, func(k *slots.Key, _ record.Time) bool {
 			longer := until > k.HeldUntil
 			if longer {
-				k.HeldUntil, k.Queue = until, running.Queue
+				k.HeldUntil = until
+				noteQueue(k, running.Queue)
 			}
 			return longer
 		}

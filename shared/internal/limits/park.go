@@ -147,27 +147,27 @@ func (r *round) stay(ctx context.Context, c *candidate) error {
 
 // countRows adds new rows to their keys' counts of waiters. added lines up with blocked, and may hold nil.
 func (r *round) countRows(ctx context.Context, blocked []*candidate, added []*row) error {
-	counts, parked := map[keyID]int{}, map[keyID]*candidate{}
+	parked := map[keyID][]*candidate{}
 	for i, c := range blocked {
 		if added[i] != nil {
-			counts[added[i].at]++
-			parked[added[i].at] = c
+			parked[added[i].at] = append(parked[added[i].at], c)
 		}
 	}
-	return r.changeKeys(ctx, slices.Sorted(maps.Keys(counts)), func(id keyID) (*slots.Key, keyRule) {
-		sampled := id.isPause() && counts[id] < pauseSample
+	return r.changeKeys(ctx, slices.Sorted(maps.Keys(parked)), func(id keyID) (*slots.Key, keyRule) {
+		count := len(parked[id])
+		sampled := id.isPause() && count < pauseSample
 		chosen := sampled && r.backend.Random()%pauseSample == 0
-		return &parked[id].place().blank, func(k *slots.Key, _ record.Time) bool {
+		return &parked[id][0].place().blank, func(k *slots.Key, _ record.Time) bool {
 			switch {
 			case !sampled || k.Waiting <= exactWaiters:
-				k.AddWaiters(counts[id])
+				k.AddWaiters(count)
 			case chosen:
-				k.AddWaiters(counts[id] * pauseSample)
+				k.AddWaiters(count * pauseSample)
 			default:
 				return false
 			}
-			if k.Queue == "" {
-				k.Queue = parked[id].stored.Value.Queue
+			for _, c := range parked[id] {
+				noteQueue(k, c.stored.Value.Queue)
 			}
 			return true
 		}

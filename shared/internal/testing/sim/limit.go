@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/errand/errand/shared/internal/store/durable"
 	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/task"
 )
@@ -25,11 +26,22 @@ var (
 var _ = addKind("limit", 6, 2, func(w *world) kind {
 	a := newLimitAudit(w)
 	return kind{
-		workload: func() { w.spawn("admin", a.administer) },
+		workload: a.workload,
 		programs: map[string]func(*job) task.Outcome{limitPrograms[0]: a.handle, limitPrograms[1]: a.handle},
 		written:  a.written, checkAllEnded: a.checkAllEnded,
 	}
 })
+
+func (a *limitAudit) workload() {
+	if len(a.behaviour.queues) > 1 {
+		// A key with tasks on several queues sends its alarms to the built-in one.
+		if a.idleWorkers[durable.BuiltInQueue] == nil {
+			a.idleWorkers[durable.BuiltInQueue] = &waitList{}
+		}
+		a.spawn("worker", func(self *actor) { (&worker{actor: self, queue: durable.BuiltInQueue}).serve() })
+	}
+	a.spawn("admin", a.administer)
+}
 
 func (a *limitAudit) newLimit() task.Limit {
 	limit := task.Limit{
