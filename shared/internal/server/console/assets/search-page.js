@@ -2,6 +2,7 @@
 
 import { get, unlessMissing } from "./api.js";
 import { h } from "./dom.js";
+import { timestamp, when } from "./format.js";
 import { readPage } from "./list.js";
 import { card, empty, heading, href, link, name } from "./parts.js";
 import { pipelineTable } from "./pipelines-page.js";
@@ -50,7 +51,7 @@ async function search(text, scopes) {
   ].filter(([, looking]) => looking);
   const results = await Promise.all(kinds.map(async ([title, looking]) => ({ title, ...(await looking) })));
   const paths = new Set(results.flatMap(({ path, items }) => items.map((item) => `${path}/${item.task_id ?? item.pipeline_id}`)));
-  return { only: paths.size === 1 && !results.some(({ more }) => more) && [...paths][0], results };
+  return { only: paths.size === 1 && !results.some(({ more }) => more) && [...paths][0], results, at: timestamp(Date.now()) };
 }
 
 function resultCard({ title, path, filter, items, more }) {
@@ -65,7 +66,7 @@ export async function searchPage(visit) {
   const others = (await knownScopes(visit)).filter((scope) => scope.tenant_id !== tenant_id || scope.namespace !== namespace);
   const known = tenant_id && namespace ? [{ tenant_id, namespace }, ...others] : others;
   const scopes = known.slice(0, SCOPES_SEARCHED);
-  const { only, results } = await visit.load("search", () => search(text, scopes), { everyMS: 60_000, version: scopes.length });
+  const { only, results, at } = await visit.load("search", () => search(text, scopes), { everyMS: 60_000, version: scopes.length });
   if (only) {
     location.replace(href(only));
     return null;
@@ -74,7 +75,7 @@ export async function searchPage(visit) {
   const hint = "Search takes an id or its first digits, a whole correlation or idempotency key, or a pipeline's state id.";
   const searched = scopes.map((scope, i) => [i > 0 && ", ", scopeName(scope)]);
   return [
-    heading("Search", h("span.muted", name(text))),
+    heading("Search", h("span.muted", name(text), " · searched ", when(at))),
     cards.length > 0 ? cards : card({}, empty("Nothing was found", hint)),
     known.length > scopes.length &&
       h(

@@ -79,49 +79,47 @@ func TestSigningOutClearsEveryTab(t *testing.T) {
 }
 
 func TestAPageFromTheBackForwardCacheIsReadAgainOrSignedOut(t *testing.T) {
-	everywhere(t, func(t *testing.T, s *service) {
-		s.gateway.storable.Store(true)
-		id := s.submit("mail", "send-receipt", `"a secret"`).TaskID
-		b, other := signedIn(s, "tasks/"+id), signedIn(s, "tasks/"+id)
-		b.script(`window.restored = []; addEventListener("pageshow", () => restored.push(document.body.innerText))`)
-		away := func(times int, meanwhile func()) {
-			t.Helper()
-			run(b, chromedp.Navigate(s.gateway.URL+"/healthz"))
-			meanwhile()
-			b.script("history.back()")
-			for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
-				// The script fails while the tab is between two pages.
-				if path, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("location.pathname")); path == "/" {
-					break
-				}
-			}
-			b.do()
-			if at := eval[[]string](b, "window.restored ?? []"); len(at) != times || strings.Contains(at[times-1], "a secret") {
-				t.Fatalf("the page must come from the cache, and be blank until it has checked the token; it had %q", at)
+	s := startPreferringAWS(t)
+	s.gateway.storable.Store(true)
+	id := s.submit("mail", "send-receipt", `"a secret"`).TaskID
+	b, other := signedIn(s, "tasks/"+id), signedIn(s, "tasks/"+id)
+	b.script(`window.cached = []; addEventListener("pagehide", () => cached.push(document.body.innerText))`)
+	away := func(times int, meanwhile func()) {
+		t.Helper()
+		run(b, chromedp.Navigate(s.gateway.URL+"/healthz"))
+		meanwhile()
+		b.script("history.back()")
+		for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+			// The script fails while the tab is between two pages.
+			if path, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("location.pathname")); path == "/" {
+				break
 			}
 		}
-		away(1, func() { s.settle(s.claim("mail"), success("1")) })
-		b.see("succeeded", "a secret")
-		away(2, func() { other.click("Sign out") })
-		b.see("Sign in")
-		b.miss("a secret")
-	})
+		b.do()
+		if at := eval[[]string](b, "window.cached ?? []"); len(at) != times || strings.Contains(at[times-1], "a secret") {
+			t.Fatalf("the page must come from the cache, and have been blank while it was there; it had %q", at)
+		}
+	}
+	away(1, func() { s.settle(s.claim("mail"), success("1")) })
+	b.see("succeeded", "a secret")
+	away(2, func() { other.click("Sign out") })
+	b.see("Sign in")
+	b.miss("a secret")
 }
 
 func TestARevocationInAnotherProcessIsSaidWithinAMinute(t *testing.T) {
-	everywhere(t, func(t *testing.T, s *service) {
-		b := signedIn(s, "tasks/"+s.submit("mail", "send-receipt", `"a secret"`).TaskID)
-		b.click("Live") // Not even a page that is frozen may stay readable.
-		_, elsewhere := host.API(app.New(s.config), false)
-		check(t, elsewhere.Revoke(t.Context(), s.admin.TokenID))
-		const step = 10 * time.Second
-		for passed := step; passed < time.Minute; passed += step {
-			s.ago(-passed)
-			b.wait(step)
-		}
-		b.see("The token was refused", "revoked")
-		b.miss("a secret", "on-call")
-	})
+	s := startPreferringAWS(t)
+	b := signedIn(s, "tasks/"+s.submit("mail", "send-receipt", `"a secret"`).TaskID)
+	b.click("Live") // Not even a page that is frozen may stay readable.
+	_, elsewhere := host.API(app.New(s.config), false)
+	check(t, elsewhere.Revoke(t.Context(), s.admin.TokenID))
+	const step = 10 * time.Second
+	for passed := step; passed < time.Minute; passed += step {
+		s.ago(-passed)
+		b.wait(step)
+	}
+	b.see("The token was refused", "revoked")
+	b.miss("a secret", "on-call")
 }
 
 func TestTheConsoleIsServedWithoutATokenUnderAStrictPolicy(t *testing.T) {

@@ -264,8 +264,8 @@ func (b *tab) photograph(name string) {
 		return
 	}
 	for _, scheme := range []string{"dark", "light"} {
-		feature := &emulation.MediaFeature{Name: "prefers-color-scheme", Value: scheme}
-		must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{feature}}))(b.t)
+		features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
+		must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}))(b.t)
 		for _, width := range []int64{phoneWidth, desktopWidth} {
 			b.resize(width)
 			file := filepath.Join(*screenshots, fmt.Sprintf("%s-%s-%d.png", name, scheme, width))

@@ -124,7 +124,8 @@ func TestAHookShowsItsDeliveriesAndOneIsRetried(t *testing.T) {
 		}
 	}))
 	defer receiver.Close()
-	hook, _, err := s.api.PutHook(t.Context(), "alerts", task.HookSpec{On: []task.Trigger{task.OnFailed}, To: task.HookTarget{URL: receiver.URL}})
+	spec := task.HookSpec{On: []task.Trigger{task.OnFailed}, To: task.HookTarget{URL: receiver.URL}}
+	hook, _, err := s.api.PutHook(t.Context(), "alerts", spec)
 	check(t, err)
 	b := signedIn(s, "hooks/alerts")
 	b.click("Test")

@@ -35,7 +35,9 @@ func (s *service) incident() (timedOut []string, earlier string) {
 		s.settle(claim, outcome)
 		return id
 	}
-	timeout := func() task.Outcome { return fatal(fmt.Sprintf("bank: request %d timed out after 30000 ms", 88_000+serial)) }
+	timeout := func() task.Outcome {
+		return fatal(fmt.Sprintf("bank: request %d timed out after 30000 ms", 88_000+serial))
+	}
 	for ago := 59; ago > 0; ago-- {
 		for range 2 + random.IntN(2) + ago/20%2 {
 			work(ago, "acme", "mail", "send-receipt", success("1"))

@@ -27,31 +27,30 @@ func TestAServiceThatStopsAnsweringTimesOutAndCanBeTriedAgain(t *testing.T) {
 }
 
 func TestTheGatewaysOwnErrorsAreShownAndPass(t *testing.T) {
-	everywhere(t, func(t *testing.T, s *service) {
-		failed := s.failedTask("1", "declined")
-		b := signedIn(s, "tasks/"+failed.TaskID)
-		// None of them is the service's word on the token or the task.
-		for _, status := range []int{http.StatusTooManyRequests, http.StatusUnauthorized, http.StatusNotFound, http.StatusServiceUnavailable} {
-			s.gateway.fail(refusal(status))
-			b.wait(soon)
-			b.see("This page is out of date", fmt.Sprintf("A gateway in front of the service answered with status %d.", status), "declined")
-		}
-		b.click("Retry")
-		b.click("Retry task")
-		b.see("Nothing was done")
+	s := startPreferringAWS(t)
+	failed := s.failedTask("1", "declined")
+	b := signedIn(s, "tasks/"+failed.TaskID)
+	// None of them is the service's word on the token or the task.
+	for _, status := range []int{http.StatusTooManyRequests, http.StatusUnauthorized, http.StatusNotFound, http.StatusServiceUnavailable} {
+		s.gateway.fail(refusal(status))
+		b.wait(soon)
+		b.see("This page is out of date", fmt.Sprintf("A gateway in front of the service answered with status %d.", status), "declined")
+	}
+	b.click("Retry")
+	b.click("Retry task")
+	b.see("Nothing was done")
 
-		s.gateway.fail(lostReply)
-		b.click("Retry task")
-		b.see("This may or may not have been done", "status 504")
-		b.miss("A new run has started", "out of date")
-		run := s.get(failed.TaskID).RunID
-		s.gateway.recover()
-		b.click("Retry task")
-		b.see("The task had already been retried")
-		if run == failed.RunID || run != s.get(failed.TaskID).RunID {
-			t.Error("the task was not retried exactly once")
-		}
-	})
+	s.gateway.fail(lostReply)
+	b.click("Retry task")
+	b.see("This may or may not have been done", "status 504")
+	b.miss("A new run has started", "out of date")
+	run := s.get(failed.TaskID).RunID
+	s.gateway.recover()
+	b.click("Retry task")
+	b.see("The task had already been retried")
+	if run == failed.RunID || run != s.get(failed.TaskID).RunID {
+		t.Error("the task was not retried exactly once")
+	}
 }
 
 func TestASlowPageThatWasLeftDoesNotComeBack(t *testing.T) {

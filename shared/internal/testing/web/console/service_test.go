@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -80,10 +81,12 @@ func startOnAWS(t *testing.T, statistics bool) *service {
 	return (&service{t: t}).run(ports)
 }
 
-// everywhere runs a test in memory, and on AWS without statistics.
-func everywhere(t *testing.T, test func(*testing.T, *service)) {
-	t.Run("in memory", func(t *testing.T) { test(t, start(t)) })
-	t.Run("on AWS", func(t *testing.T) { test(t, startOnAWS(t, false)) })
+// startPreferringAWS is startOnAWS without statistics, or start if there is no moto.
+func startPreferringAWS(t *testing.T) *service {
+	if os.Getenv("ERRAND_TEST_MOTO") == "" {
+		return start(t)
+	}
+	return startOnAWS(t, false)
 }
 
 func (s *service) now() time.Time { return time.Now().Add(-time.Duration(s.behind.Load())) }

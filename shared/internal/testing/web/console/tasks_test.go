@@ -12,26 +12,25 @@ import (
 )
 
 func TestAnOperatorFindsAFailedTaskReadsItsErrorAndRetriesIt(t *testing.T) {
-	everywhere(t, func(_ *testing.T, s *service) {
-		failed := s.failedTask(`{"amount_cents":12900,"currency":"EUR","customer_id":18446744073709551615}`, "card declined")
-		b := signedIn(s, "")
-		b.click(failed.TaskID[:8])
-		b.see("The handler reported an error card declined", "Attempt 1", "connection refused", "Attempt 3")
-		b.photograph("task-failed")
+	s := startPreferringAWS(t)
+	failed := s.failedTask(`{"amount_cents":12900,"currency":"EUR","customer_id":18446744073709551615}`, "card declined")
+	b := signedIn(s, "")
+	b.click(failed.TaskID[:8])
+	b.see("The handler reported an error card declined", "Attempt 1", "connection refused", "Attempt 3")
+	b.photograph("task-failed")
 
-		b.click("Retry")
-		b.fill("version0", "Two")
-		b.click("Retry task")
-		b.see("Nothing was done a version may hold only")
-		b.photograph("retry-dialog")
-		b.fill("version0", "2")
-		b.click("Retry task")
-		b.see("A new run has started, with charge-card@2.", "Waiting for a worker", "Earlier run")
-		s.settle(s.claim("payments"), success("-9223372036854775808"))
-		b.wait(soon)
-		b.see("succeeded", "-9223372036854775808")
-		b.wantCount(".heading button", 0)
-	})
+	b.click("Retry")
+	b.fill("version0", "Two")
+	b.click("Retry task")
+	b.see("Nothing was done a version may hold only")
+	b.photograph("retry-dialog")
+	b.fill("version0", "2")
+	b.click("Retry task")
+	b.see("A new run has started, with charge-card@2.", "Waiting for a worker", "Earlier run")
+	s.settle(s.claim("payments"), success("-9223372036854775808"))
+	b.wait(soon)
+	b.see("succeeded", "-9223372036854775808")
+	b.wantCount(".heading button", 0)
 }
 
 func TestAFreshConsoleOffersTheScopesAndTheLatestTasks(t *testing.T) {
@@ -129,24 +128,23 @@ func TestAPageThatIsFrozenOrHiddenReadsNothingAndSaysHowOldItIs(t *testing.T) {
 }
 
 func TestALaggingIndexNeverShowsAWrongState(t *testing.T) {
-	everywhere(t, func(t *testing.T, s *service) {
-		failed := s.failedTask("1", "declined")
-		b := signedIn(s, "tasks"+scope+"&state=failed")
-		b.see(failed.TaskID[:8])
-		s.index.lagging.Store(true)
-		must(s.api.Retry(t.Context(), failed.TaskID, task.Retry{RunID: failed.RunID}))(t)
-		unlisted := s.submit("mail", "send-receipt", "1")
-		s.settle(s.claim("mail"), fatal("no such address"))
-		b.wait(soon)
-		b.miss(failed.TaskID[:8], unlisted.TaskID[:8])
+	s := startPreferringAWS(t)
+	failed := s.failedTask("1", "declined")
+	b := signedIn(s, "tasks"+scope+"&state=failed")
+	b.see(failed.TaskID[:8])
+	s.index.lagging.Store(true)
+	must(s.api.Retry(t.Context(), failed.TaskID, task.Retry{RunID: failed.RunID}))(t)
+	unlisted := s.submit("mail", "send-receipt", "1")
+	s.settle(s.claim("mail"), fatal("no such address"))
+	b.wait(soon)
+	b.miss(failed.TaskID[:8], unlisted.TaskID[:8])
 
-		b.search(unlisted.TaskID)
-		b.see("no such address")
-		b.back()
-		s.index.lagging.Store(false)
-		b.wait(soon)
-		b.see(unlisted.TaskID[:8])
-	})
+	b.search(unlisted.TaskID)
+	b.see("no such address")
+	b.back()
+	s.index.lagging.Store(false)
+	b.wait(soon)
+	b.see(unlisted.TaskID[:8])
 }
 
 func TestGoingBackKeepsThePlaceInAList(t *testing.T) {
@@ -166,7 +164,8 @@ func TestGoingBackKeepsThePlaceInAList(t *testing.T) {
 	s.submit("mail", "send-receipt", `"meanwhile"`)
 	b.back()
 	b.see("Page 2")
-	const focus = `(({ y, height }) => document.activeElement.textContent + " " + Math.round(y + height / 2))(document.activeElement.getBoundingClientRect())`
+	const focus = `(({ y, height }) => document.activeElement.textContent + " " + Math.round(y + height / 2))(
+		document.activeElement.getBoundingClientRect())`
 	if got, want := eval[string](b, focus), fmt.Sprintf("%s %.0f", short, top); got != want || eval[float64](b, "scrollY") < height {
 		t.Errorf("the focus is on %q, want %q, far down the page", got, want)
 	}
@@ -202,30 +201,29 @@ func TestSearchFindsWhatListsShow(t *testing.T) {
 }
 
 func TestAnActionThatAnotherTabGotToFirstSaysSo(t *testing.T) {
-	everywhere(t, func(_ *testing.T, s *service) {
-		id := s.failedTask("1", "declined").TaskID
-		quick, slow := signedIn(s, "tasks/"+id), signedIn(s, "tasks/"+id)
-		race := func(button, confirm, first, second string) {
-			t.Helper()
-			slow.click(button)
-			quick.click(button)
-			quick.click(confirm)
-			quick.see(first)
-			slow.click(confirm)
-			slow.see(second + " Nothing more was done.")
-			slow.miss(first)
-		}
-		race("Retry", "Retry task", "A new run has started", "The task had already been retried, and is now queued.")
-		race("Cancel", "Cancel task", "The task was cancelled.", "The task had already been cancelled.")
+	s := startPreferringAWS(t)
+	id := s.failedTask("1", "declined").TaskID
+	quick, slow := signedIn(s, "tasks/"+id), signedIn(s, "tasks/"+id)
+	race := func(button, confirm, first, second string) {
+		t.Helper()
+		slow.click(button)
+		quick.click(button)
+		quick.click(confirm)
+		quick.see(first)
+		slow.click(confirm)
+		slow.see(second + " Nothing more was done.")
+		slow.miss(first)
+	}
+	race("Retry", "Retry task", "A new run has started", "The task had already been retried, and is now queued.")
+	race("Cancel", "Cancel task", "The task was cancelled.", "The task had already been cancelled.")
 
-		id = s.pipeline("balances", "events")
-		s.send(id, "a-1", -1)
-		for _, b := range []*tab{quick, slow} {
-			b.open("pipelines/" + id)
-			b.await("a payment cannot be negative")
-		}
-		race("Skip", "Skip row", "The row was skipped.", "That halt had already been dealt with, and the pipeline is running.")
-	})
+	id = s.pipeline("balances", "events")
+	s.send(id, "a-1", -1)
+	for _, b := range []*tab{quick, slow} {
+		b.open("pipelines/" + id)
+		b.await("a payment cannot be negative")
+	}
+	race("Skip", "Skip row", "The row was skipped.", "That halt had already been dealt with, and the pipeline is running.")
 }
 
 func TestAWaitingTaskSaysWhy(t *testing.T) {

@@ -74,7 +74,8 @@ func TestTextThatRunsRightToLeftDoesNotReorderWhatIsAroundIt(t *testing.T) {
 func TestAPayloadOfAMebibyteIsShownInParts(t *testing.T) {
 	s := start(t)
 	b := signedIn(s, "")
-	for _, filler := range []string{`"` + strings.Repeat("ש😀\\n", task.MaxDataBytes/8-10) + `"`, strings.Repeat("1,", task.MaxDataBytes/2-40) + "1"} {
+	oneToken, manyTokens := `"`+strings.Repeat("ש😀\\n", task.MaxDataBytes/8-10)+`"`, strings.Repeat("1,", task.MaxDataBytes/2-40)+"1"
+	for _, filler := range []string{oneToken, manyTokens} {
 		b.open("tasks/" + s.submit("mail", "echo", `["first",`+filler+`,18446744073709551615]`).TaskID)
 		b.see(`"first"`, "Part 1 of")
 		for _, turn := range []string{"Next", "Next", "End"} {

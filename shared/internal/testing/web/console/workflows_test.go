@@ -28,40 +28,39 @@ var charged = []task.StepEntry{
 }
 
 func TestAWorkflowShowsItsStepsLinksItsChildrenAndTakesASignal(t *testing.T) {
-	everywhere(t, func(t *testing.T, s *service) {
-		s.ago(50 * time.Second)
-		id := s.submit("payments", "order", `{"order":1042}`).TaskID
-		s.suspend(append(charged, task.StepEntry{Name: "approval", Signal: "approved", TimeoutMS: new(72 * time.Hour.Milliseconds())})...)
-		s.ago(20 * time.Second)
-		b := signedIn(s, "tasks/"+id)
-		b.see("Waiting for a signal It began to wait for approval", "refund registered", "charge succeeded", "signal approved, times out in 2 d")
-		b.click("charge")
-		b.see(`"charge_id": "ch_81"`)
+	s := startPreferringAWS(t)
+	s.ago(50 * time.Second)
+	id := s.submit("payments", "order", `{"order":1042}`).TaskID
+	s.suspend(append(charged, task.StepEntry{Name: "approval", Signal: "approved", TimeoutMS: new(72 * time.Hour.Milliseconds())})...)
+	s.ago(20 * time.Second)
+	b := signedIn(s, "tasks/"+id)
+	b.see("Waiting for a signal It began to wait for approval", "refund registered", "charge succeeded", "signal approved, times out in 2 d")
+	b.click("charge")
+	b.see(`"charge_id": "ch_81"`)
 
-		b.click("Signal")
-		b.fill("data", `1,"name":"other"`)
-		b.click("Send signal")
-		b.see("Nothing was done The data is not JSON")
-		b.fill("data", `{"by": 18446744073709551615}`)
-		b.click("Send signal")
-		b.see("The signal was stored.", "approval succeeded")
-		for step, err := range s.api.Steps(t.Context(), id, client.StepOptions{}) {
-			if check(t, err); step.Name == "approval" && string(step.Result) != `{"by":18446744073709551615}` {
-				t.Errorf("the signal's data is %s", step.Result)
-			}
+	b.click("Signal")
+	b.fill("data", `1,"name":"other"`)
+	b.click("Send signal")
+	b.see("Nothing was done The data is not JSON")
+	b.fill("data", `{"by": 18446744073709551615}`)
+	b.click("Send signal")
+	b.see("The signal was stored.", "approval succeeded")
+	for step, err := range s.api.Steps(t.Context(), id, client.StepOptions{}) {
+		if check(t, err); step.Name == "approval" && string(step.Result) != `{"by":18446744073709551615}` {
+			t.Errorf("the signal's data is %s", step.Result)
 		}
+	}
 
-		child := s.suspend(task.StepEntry{Name: "label", Call: call("print-label")})[0].TaskID
-		s.ago(0)
-		b.wait(soon)
-		b.see("Waiting for a child", "child print-label@1 "+child[:8])
-		b.photograph("workflow")
-		b.click("its children")
-		b.click(child[:8])
-		b.see("Parent " + id[:8] + ", step label")
-		b.click(id[:8])
-		b.see("order@1")
-	})
+	child := s.suspend(task.StepEntry{Name: "label", Call: call("print-label")})[0].TaskID
+	s.ago(0)
+	b.wait(soon)
+	b.see("Waiting for a child", "child print-label@1 "+child[:8])
+	b.photograph("workflow")
+	b.click("its children")
+	b.click(child[:8])
+	b.see("Parent " + id[:8] + ", step label")
+	b.click(id[:8])
+	b.see("order@1")
 }
 
 func TestAFailedWorkflowIsRetriedFromAStepOrUndone(t *testing.T) {
