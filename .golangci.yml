@@ -192,7 +192,7 @@ linters:
             - github.com/errand/errand/shared/internal/pipelines
             - github.com/errand/errand/shared/internal/limits
             - github.com/errand/errand/shared/internal/schedules
-            - github.com/errand/errand/shared/internal/executor/
+            - github.com/errand/errand/shared/internal/executor
           deny: *module
         limits:
           files:
@@ -304,7 +304,7 @@ linters:
             - "**/{shared,scripts}/**"
             - "!**/shared/internal/{store/aws,testing}/**"
             - "!**/shared/{service,worker}/**"
-            - "!**/scripts/bench/**"
+            - "!**/scripts/{bench,quota}/**"
             - "!$test"
           list-mode: lax
           deny:

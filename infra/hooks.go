@@ -35,7 +35,7 @@ type HookProps struct {
 func (p HookProps) check(format int) error {
 	problems := []error{within("The number of Hooks.Networks", len(p.Networks), 0, maxHookNetworks)}
 	if format < 2 && (len(p.EventBuses) > 0 || len(p.Networks) > 0 || p.VPC != nil) {
-		problems = append(problems, errors.New("Hooks is set, and needs Format 2"))
+		problems = append(problems, errors.New("the prop Hooks is set, and needs Format 2"))
 	}
 	for i, bus := range p.EventBuses {
 		if bus == nil {

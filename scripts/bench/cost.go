@@ -43,9 +43,9 @@ func (b *bench) cost(ctx context.Context) (rows []row, err error) {
 		if err != nil {
 			return nil, err
 		}
-		charges := cost.Million(u, 0)
+		charges := append(cost.Million(u, 0), cost.Charge{For: "statistics", Dollars: cost.Statistics})
 		rows = append(rows, row{
-			measure: "A million small tasks, submitted " + way.description, basis: modelled,
+			measure: "A million small tasks with statistics on, submitted " + way.description, basis: modelled,
 			result: fmt.Sprintf("$%.2f", charges.Total()), target: fmt.Sprintf("at most $%.2f", way.target), reference: alternatives,
 			verdict: judge(charges.Total() <= way.target), notes: []string{charges.String(), "Each: " + u.String() + ".", way.note},
 		})
@@ -72,7 +72,7 @@ func (b *bench) cost(ctx context.Context) (rows []row, err error) {
 
 func (b *bench) idleCost(ctx context.Context) (row, error) {
 	sweep, err := b.usageOf(ctx, "idle_sweep")
-	charges := cost.IdleMonth(sweep, 2)
+	charges := cost.IdleMonth(sweep.Plus(1, cost.HaltCheck), 2)
 	return row{
 		measure: "An idle month of 30 days, with one queue and its Lambda worker, and the built-in queue", basis: modelled,
 		result: fmt.Sprintf("$%.2f", charges.Total()), target: "at most $4", verdict: judge(charges.Total() <= 4),

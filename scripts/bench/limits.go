@@ -22,7 +22,8 @@ func (d *dev) submitAll(ctx context.Context, queue, program, format string, n in
 	items := make([]task.BatchItem, n)
 	for i := range items {
 		items[i].Task = task.SubmitTask{
-			TenantID: "acme", Namespace: "billing", Queue: queue, Program: task.Program{ID: program, Version: "1"}, Data: fmt.Appendf(nil, format, i),
+			TenantID: "acme", Namespace: "billing", Queue: queue, Program: task.Program{ID: program, Version: "1"},
+			Data: fmt.Appendf(nil, format, i),
 		}
 	}
 	results, err := d.client.SubmitBatch(ctx, items)

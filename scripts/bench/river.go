@@ -28,7 +28,8 @@ func (b *bench) riverOnPostgreSQL(cooldown time.Duration) contender {
 		if err != nil {
 			return 0, "", err
 		}
-		if output, err := postgres.command("initdb", "--pgdata=data", "--username=bench", "--auth=trust", "--no-sync").CombinedOutput(); err != nil {
+		create := postgres.command("initdb", "--pgdata=data", "--username=bench", "--auth=trust", "--no-sync")
+		if output, err := create.CombinedOutput(); err != nil {
 			return 0, "", fmt.Errorf("initdb: %w\n%s", err, output)
 		}
 		server := postgres.command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", postgres.port(), "-k", "",

@@ -46,7 +46,9 @@ func (b *bench) typicalCost(ctx context.Context) (row, error) {
 		now, released = now.Plus(kind.share, u.Minus(usual)), released.Plus(kind.share, kind.released.Minus(typicalMix[0].released))
 	}
 	price := func(u cost.Usage) float64 { return cost.MillionKept(u, 30, 1).Total() }
-	estimate := cost.Workload{DataBytes: 2000, ResultBytes: 2000, Compression: 0.15, Duration: 20 * time.Second, Window: 30 * time.Second, Reads: 1}
+	estimate := cost.Workload{
+		DataBytes: 2000, ResultBytes: 2000, Compression: 0.15, Duration: 20 * time.Second, Window: 30 * time.Second, Reads: 1,
+	}
 	saved := 1 - price(now)/price(released)
 	r.result, r.verdict = fmt.Sprintf("$%.2f, %.0f%% less", price(now), 100*saved), judge(saved >= 0.35)
 	r.reference = fmt.Sprintf("603f30f, from its counts by the same model: $%.2f", price(released))

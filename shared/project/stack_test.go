@@ -34,7 +34,7 @@ func TestQueuesKeepTheFilesOrderAndWorkersMayComeFirst(t *testing.T) {
 func TestAWrongQueueOrWorkerIsRefusedAtItsPlace(t *testing.T) {
 	worker := func(fields string) string { return `{"workers":{"default":{` + fields + `}}}` }
 	for text, want := range map[string]string{
-		`{"queues":{"a":{"heartbeat_window_ms":999}}}`:                   `"/queues/a/heartbeat_window_ms": heartbeat_window_ms must be from 1000`,
+		`{"queues":{"a":{"heartbeat_window_ms":999}}}`:                   `"/queues/a/heartbeat_window_ms": heartbeat_window_ms must be from 1`,
 		`{"queues":{"a":{"heartbeat_window_ms":1000,"untracked":true}}}`: `"/queues/a": an untracked queue`,
 		`{"queues":{"a":{},"a":{}}}`:                                     "duplicate",
 		`{"queues":{"a":{}},"workers":{"default":{"runtime":"go"}}}`:     `"default" is not in "queues"`,

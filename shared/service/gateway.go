@@ -69,7 +69,8 @@ func (g gateway) Invoke(ctx context.Context, event []byte) ([]byte, error) {
 func requestOf(event []byte) (*http.Request, error) {
 	var e gatewayRequest
 	// The decoder's own message may quote a token, so it is dropped.
-	if json.Unmarshal(event, &e, json.WithUnmarshalers(keepInvalidText), jsontext.AllowInvalidUTF8(true)) != nil || e.Context.HTTP.Method == "" {
+	if json.Unmarshal(event, &e, json.WithUnmarshalers(keepInvalidText), jsontext.AllowInvalidUTF8(true)) != nil ||
+		e.Context.HTTP.Method == "" {
 		return nil, errors.New("the event is not an API Gateway request of payload format 2.0")
 	}
 	body := []byte(e.Body)

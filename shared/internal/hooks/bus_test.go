@@ -20,7 +20,7 @@ import (
 
 func TestAnEventArrivesThroughEventBridgeOnMoto(t *testing.T) {
 	d, ctx := mototest.New(t), t.Context()
-	name, bridge, queues := new(d.Resources.Table+"-events"), eventbridge.NewFromConfig(d.AWS), sqs.NewFromConfig(d.AWS)
+	name, bridge, queues := new(d.Table+"-events"), eventbridge.NewFromConfig(d.AWS), sqs.NewFromConfig(d.AWS)
 	inbox := must(queues.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: name})).QueueUrl
 	inboxARN := must(queues.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{
 		QueueUrl: inbox, AttributeNames: []sqstypes.QueueAttributeName{sqstypes.QueueAttributeNameQueueArn},

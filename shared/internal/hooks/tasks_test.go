@@ -78,7 +78,7 @@ func TestACrashBetweenATasksEndAndItsEventLosesNothing(t *testing.T) {
 }
 
 func TestAnEventTellsOfTheTaskAsItEndedThoughItIsRetriedFirst(t *testing.T) {
-	for calls := int64(0); calls < 20; calls++ {
+	for calls := range int64(20) {
 		w := newWorld(t)
 		w.put("start", `{"on":["cancelled"],%s}`, toIdle)
 		first := w.submit("echo", `"card-4242"`)

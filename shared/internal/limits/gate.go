@@ -49,7 +49,7 @@ func (s *Service) Follow(ctx context.Context, changes []*committedTask) {
 	var set *declaredSet
 	var bound []*committedTask
 	for _, c := range changes {
-		if c.Value == nil || !(wantsStart(c, now) || endedUnclaimed(c) || c.Value.EndedSlots() != nil) {
+		if c.Value == nil || (!wantsStart(c, now) && !endedUnclaimed(c) && c.Value.EndedSlots() == nil) {
 			continue
 		}
 		if set == nil {

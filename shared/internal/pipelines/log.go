@@ -39,7 +39,8 @@ var (
 
 // isUnreadable reports whether stored data is missing or damaged, as opposed to the store being out of reach.
 func isUnreadable(err error) bool {
-	return errors.Is(err, errMissing) || errors.Is(err, errDamaged) || errors.Is(err, durable.ErrUnreadable) || errors.Is(err, machine.ErrDamaged)
+	return errors.Is(err, errMissing) || errors.Is(err, errDamaged) || errors.Is(err, durable.ErrUnreadable) ||
+		errors.Is(err, machine.ErrDamaged)
 }
 
 // extent says that a log has the entries after Trimmed, up to Last. They are numbered from 1.

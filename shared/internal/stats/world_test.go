@@ -108,6 +108,7 @@ func (w *world) claim(programs ...task.Program) tasks.Lease {
 	claim, err := w.app.Tasks.Poll(w.ctx, "default", 0, programs)
 	if w.ok(err); claim == nil {
 		w.t.Fatal("there is nothing to claim")
+		return tasks.Lease{}
 	}
 	lease, err := tasks.ParseLease(claim.Lease)
 	w.ok(err)

@@ -38,9 +38,17 @@ func (start Start) event() *rules.Start {
 	s := start.Submission
 	return &rules.Start{Labels: start.Labels, Notify: start.Notify.Partition, Call: steps.Call{
 		Data: &work.Payload{Inline: jsontext.Value(s.Data)}, RunAt: record.At(start.RunAt), Spec: work.Spec{
-			TaskID: start.ID, TenantID: s.TenantID, Namespace: s.Namespace, CorrelationKey: s.CorrelationKey,
-			Queue: s.Queue, ProgramID: s.Program.ID, Version: s.Program.Version,
-			MaxAttempts: s.RetryPolicy.MaxAttempts, RetryDelayMS: s.RetryPolicy.RetryDelayMS, TimeoutMS: s.AttemptTimeoutMS, AfterEnd: start.AfterEnd,
+			TaskID:         start.ID,
+			TenantID:       s.TenantID,
+			Namespace:      s.Namespace,
+			CorrelationKey: s.CorrelationKey,
+			Queue:          s.Queue,
+			ProgramID:      s.Program.ID,
+			Version:        s.Program.Version,
+			MaxAttempts:    s.RetryPolicy.MaxAttempts,
+			RetryDelayMS:   s.RetryPolicy.RetryDelayMS,
+			TimeoutMS:      s.AttemptTimeoutMS,
+			AfterEnd:       start.AfterEnd,
 		},
 	}}
 }
@@ -66,8 +74,17 @@ func (s *Service) putStart(ctx context.Context, start *rules.Start) (committedTa
 		return committedTask{}, err
 	}
 	draft.SHA256 = identity.OfSubmission(&task.SubmitTask{
-		TenantID: draft.TenantID, Namespace: draft.Namespace, Queue: draft.Queue, Program: draft.Program(), CorrelationKey: draft.CorrelationKey,
-		RetryPolicy: task.RetryPolicy{MaxAttempts: draft.MaxAttempts, RetryDelayMS: draft.RetryDelayMS}, AttemptTimeoutMS: draft.TimeoutMS, Data: data,
+		TenantID:       draft.TenantID,
+		Namespace:      draft.Namespace,
+		Queue:          draft.Queue,
+		Program:        draft.Program(),
+		CorrelationKey: draft.CorrelationKey,
+		RetryPolicy: task.RetryPolicy{
+			MaxAttempts:  draft.MaxAttempts,
+			RetryDelayMS: draft.RetryDelayMS,
+		},
+		AttemptTimeoutMS: draft.TimeoutMS,
+		Data:             data,
 	}, "", time.Time{}).CanonicalSHA256
 
 	c, _, err := s.create(ctx, draft, needsBlob(data) || needsBlob(result), func() (plainRule, error) {

@@ -83,7 +83,11 @@ func (s *Service) reportToLane(ctx context.Context, member storedTask) error {
 	}
 	var parent committedTask
 	if lane := moved.lane; err == nil && lane != nil && lane.MustTellTask(state) {
-		parent, err = s.commit(ctx, taskKey(lane.Plan.TaskID), func(t *rules.Task, m record.Moment) record.Change { return t.MergeLanes(m, lane) })
+		parent, err = s.commit(
+			ctx,
+			taskKey(lane.Plan.TaskID),
+			func(t *rules.Task, m record.Moment) record.Change { return t.MergeLanes(m, lane) },
+		)
 	}
 	if err != nil {
 		return err

@@ -85,7 +85,11 @@ func (s *Service) storeItems(ctx context.Context, plan *fanout.Plan, source item
 		for _, page := range pages {
 			plan.Pages, plan.Count, sums = append(plan.Pages, page.Len()), plan.Count+page.Len(), append(sums, pageSum(page.Bytes))
 		}
-		return s.backend.Each(ctx, len(pages), func(i int) error { return s.backend.Ports.Blobs.Put(ctx, pageKey(plan, first+i), pages[i].Bytes) })
+		return s.backend.Each(
+			ctx,
+			len(pages),
+			func(i int) error { return s.backend.Ports.Blobs.Put(ctx, pageKey(plan, first+i), pages[i].Bytes) },
+		)
 	})
 	return sums, err
 }

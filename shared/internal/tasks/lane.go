@@ -103,7 +103,12 @@ func (s *Service) readSuccesses(ctx context.Context, lane *fanout.Lane, count in
 }
 
 func moveOf(plan *fanout.Plan, number int, change func(*fanout.Lane) bool) laneMove {
-	return laneMove{key: laneKey(plan.ID, number), generation: plan.Generation, blank: &fanout.Lane{Plan: *plan, Number: number}, change: change}
+	return laneMove{
+		key:        laneKey(plan.ID, number),
+		generation: plan.Generation,
+		blank:      &fanout.Lane{Plan: *plan, Number: number},
+		change:     change,
+	}
 }
 
 // openLane creates a lane, unless it exists, and starts the members in its slots.

@@ -23,7 +23,13 @@ type MemberFilter struct {
 }
 
 // Members returns the members of one of a task's fan-outs, in order.
-func (s *Service) Members(ctx context.Context, scope Scope, id string, filter MemberFilter, paging Paging) (request.Page[task.Member], error) {
+func (s *Service) Members(
+	ctx context.Context,
+	scope Scope,
+	id string,
+	filter MemberFilter,
+	paging Paging,
+) (request.Page[task.Member], error) {
 	parent, err := s.find(ctx, scope, id)
 	if err != nil {
 		return request.Page[task.Member]{}, err
@@ -67,7 +73,12 @@ func (s *Service) fanOutOf(ctx context.Context, t *rules.Task, stepName string) 
 	return nil, task.ErrNotFound.Problemf("the task has no fan-out step %q", stepName)
 }
 
-func (s *Service) members(ctx context.Context, t *rules.Task, filter MemberFilter, paging Paging) (page request.Page[task.Member], err error) {
+func (s *Service) members(
+	ctx context.Context,
+	t *rules.Task,
+	filter MemberFilter,
+	paging Paging,
+) (page request.Page[task.Member], err error) {
 	f, err := s.fanOutOf(ctx, t, filter.Step)
 	if err != nil {
 		return page, err

@@ -72,7 +72,12 @@ func TestAfterAFinalFailureNoMemberRunsAgain(t *testing.T) {
 	w.settle(w.claim(), permanent)
 	w.settle(w.claim(), task.Outcome{Kind: task.OutcomeFailed, Error: "refunded", Final: true})
 	got := w.expect(id, task.Failed, 1)
-	equal(t, "final, can_retry and the reason", fmt.Sprint(got.Final, got.CanRetry, strings.Contains(got.RetryRefusal, "fresh")), "true false true")
+	equal(
+		t,
+		"final, can_retry and the reason",
+		fmt.Sprint(got.Final, got.CanRetry, strings.Contains(got.RetryRefusal, "fresh")),
+		"true false true",
+	)
 	equal(t, "needs_fresh_retry", got.NeedsFreshRetry, true)
 	w.refused(w.retry(id, task.Retry{}), task.ErrConflict)
 	equal(t, "messages", len(w.frames()), 0)

@@ -52,7 +52,13 @@ func (s *Service) Signal(ctx context.Context, scope Scope, id string, signal tas
 }
 
 // prepareSignal returns nil for a repeat.
-func (s *Service) prepareSignal(ctx context.Context, seen *rules.Task, signal task.Signal, key steps.SignalKey, inlineBytes int) (taskRule, error) {
+func (s *Service) prepareSignal(
+	ctx context.Context,
+	seen *rules.Task,
+	signal task.Signal,
+	key steps.SignalKey,
+	inlineBytes int,
+) (taskRule, error) {
 	box := cmp.Or(seen.Signals, &steps.Mailbox{})
 	earlier, err := s.findSignalKey(ctx, seen.Owner(), box, key)
 	switch {

@@ -98,7 +98,11 @@ func TestATaskIsFoundByItsIdempotencyKey(t *testing.T) {
 	found, err := w.List(w.ctx, tasks.Filter{Scope: acme, IdempotencyKey: "order-1042"}, tasks.Paging{})
 	w.ok(err)
 	equal(t, "the task", found.Items[0].TaskID, made.TaskID)
-	found, err = w.List(w.ctx, tasks.Filter{Scope: tasks.Scope{TenantID: "rival", Namespace: "billing"}, IdempotencyKey: "order-1042"}, tasks.Paging{})
+	found, err = w.List(
+		w.ctx,
+		tasks.Filter{Scope: tasks.Scope{TenantID: "rival", Namespace: "billing"}, IdempotencyKey: "order-1042"},
+		tasks.Paging{},
+	)
 	w.ok(err)
 	equal(t, "another tenant's tasks", len(found.Items), 0)
 }

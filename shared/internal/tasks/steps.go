@@ -66,7 +66,10 @@ func (s *Service) StoreSteps(ctx context.Context, lease Lease, requested []task.
 		return nil, err
 	}
 	if size > maxPageBytes {
-		return nil, task.ErrTooLarge.Problemf("the steps are stored, but their results take more than %d bytes; ask for fewer at once", maxPageBytes)
+		return nil, task.ErrTooLarge.Problemf(
+			"the steps are stored, but their results take more than %d bytes; ask for fewer at once",
+			maxPageBytes,
+		)
 	}
 	views, err := s.viewSteps(ctx, owner, found, true)
 	return views, asProblem(err)
@@ -74,7 +77,11 @@ func (s *Service) StoreSteps(ctx context.Context, lease Lease, requested []task.
 
 // prepareLeased is Table.Prepare for a record from leasedTask. That may be a cached one, which lacks the steps that
 // another process has stored or ended since. A refusal makes no write that would show this, so it reads the record again.
-func (s *Service) prepareLeased(ctx context.Context, stored storedTask, prepare func(*rules.Task) (taskRule, error)) (committedTask, error) {
+func (s *Service) prepareLeased(
+	ctx context.Context,
+	stored storedTask,
+	prepare func(*rules.Task) (taskRule, error),
+) (committedTask, error) {
 	c, err := s.tasks.Prepare(ctx, stored, prepare)
 	if problem := problemOf(err); problem == nil || problem.Code == task.ErrLeaseLost {
 		return c, err

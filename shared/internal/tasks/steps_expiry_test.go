@@ -28,7 +28,9 @@ func TestNothingOfAWorkflowOutlastsItsRetention(t *testing.T) {
 		"a large result": {listsFolder: true, life: func(w *world, _ string, c *tasks.Claimed) {
 			w.store(c, `{"name":"large","result":`+text(5000, "r")+`}`)
 		}},
-		"a large signal": {listsFolder: true, life: func(w *world, id string, _ *tasks.Claimed) { w.ok(w.signal(id, "go", text(5000, "r"), "")) }},
+		"a large signal": {listsFolder: true, life: func(w *world, id string, _ *tasks.Claimed) {
+			w.ok(w.signal(id, "go", text(5000, "r"), ""))
+		}},
 		"the pages of a run that was cancelled while it waited": {listsFolder: true, life: func(w *world, id string, c *tasks.Claimed) {
 			w.store(c, many(small, 0, 50))
 			w.store(c, `{"name":"wait","signal":"go"}`)

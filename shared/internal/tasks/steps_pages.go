@@ -61,7 +61,10 @@ func (s *Service) readPages(ctx context.Context, t *rules.Task) (*pagedSteps, er
 	paged := s.cachedSteps(t.Owner(), log.ID)
 	for have := len(paged.all()); have < log.Paged; have = len(paged.all()) {
 		before, end := stepsPageKey(t.Owner(), log.ID, have-1), stepsPageKey(t.Owner(), log.ID, log.Paged)
-		records, err := s.backend.Ports.Store.Range(ctx, port.Span{Partition: end.Partition, After: before.Sort, Before: end.Sort, Limit: pagesPerRead})
+		records, err := s.backend.Ports.Store.Range(
+			ctx,
+			port.Span{Partition: end.Partition, After: before.Sort, Before: end.Sort, Limit: pagesPerRead},
+		)
 		if err != nil {
 			return nil, err
 		}

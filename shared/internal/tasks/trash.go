@@ -122,7 +122,11 @@ func (s *Service) removeOwned(ctx context.Context, t *trash) error {
 	err = s.drain(ctx, ownedSpan(t.Owner, markerSection, 1), s.removeFanOutPage)
 	if err == nil {
 		// All that is left under the task's nonce: its history, its steps and the keys of its signals.
-		err = s.drain(ctx, port.Span{Partition: current.Key.Partition, After: t.Nonce + "#", Before: t.Nonce + "$", Limit: removePage}, s.backend.DeleteAll)
+		err = s.drain(
+			ctx,
+			port.Span{Partition: current.Key.Partition, After: t.Nonce + "#", Before: t.Nonce + "$", Limit: removePage},
+			s.backend.DeleteAll,
+		)
 	}
 	if err != nil || t.NoBlobs {
 		return err

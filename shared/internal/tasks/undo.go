@@ -35,7 +35,11 @@ func (s *Service) beginUndo(ctx context.Context, stored storedTask) error {
 		var undo *steps.Step
 		var reverses *rules.Reverses
 		// With a page lost, an undo that reverses a step cannot be told that step's key and result, so it must not run either.
-		if i := slices.IndexFunc(all, func(step *steps.Step) bool { return step.Number == number }); i >= 0 && (err == nil || all[i].Target == "") {
+		if i := slices.IndexFunc(
+			all,
+			func(step *steps.Step) bool { return step.Number == number },
+		); i >= 0 &&
+			(err == nil || all[i].Target == "") {
 			undo, reverses = all[i], reversedBy(seen, all[i], all)
 		} else {
 			s.backend.Log.ErrorContext(ctx, "an undo cannot run, and counts as failed", "task_id", seen.TaskID, "error", err)

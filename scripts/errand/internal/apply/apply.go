@@ -80,7 +80,7 @@ func ReadFile(a *cli.App, path string) (*project.File, error) {
 // listErrors prints the errors that err joins, if there are several, and returns one that counts them.
 // It returns any other error as it is.
 func listErrors(a *cli.App, err error) error {
-	joined, isList := err.(interface{ Unwrap() []error }) //nolint:errorlint // Only the outermost error may be a list.
+	joined, isList := err.(interface{ Unwrap() []error }) // Only the outermost error may be a list.
 	if !isList || errors.Is(err, client.ErrUnreachable) {
 		return err
 	}

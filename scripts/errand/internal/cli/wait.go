@@ -114,9 +114,9 @@ func (w *Watcher) explain(ctx context.Context, t task.Task) {
 			break
 		}
 	}
-	switch {
-	case t.WaitReason == "" || t.WaitReason == task.WaitMembers:
-	case t.WaitReason == task.WaitRetryDelay:
+	switch t.WaitReason {
+	case "", task.WaitMembers:
+	case task.WaitRetryDelay:
 		w.SayOnce("Waiting for a retry after: " + display.Brief(FailureText(t.Error)))
 	default:
 		w.SayOnce("Waiting for " + waitCause(t) + ".")

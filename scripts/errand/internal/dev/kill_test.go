@@ -140,7 +140,17 @@ func TestMapOutlastsAKillOfTheService(t *testing.T) {
 		}
 	})
 
-	mapping := dev.Start(clitest.Numbered(items, clitest.Number), "map", "-", "--program", "gated@1", "--queue", "gated", "--retry-delay", "0s")
+	mapping := dev.Start(
+		clitest.Numbered(items, clitest.Number),
+		"map",
+		"-",
+		"--program",
+		"gated@1",
+		"--queue",
+		"gated",
+		"--retry-delay",
+		"0s",
+	)
 	mapping.Stderr.Await(t, "runs gated@1")
 	<-halfway
 	dev.kill()

@@ -34,7 +34,8 @@ type projectFlags struct {
 }
 
 func (f *projectFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.path, "project", "", "apply the project `FILE` and run its workers (default "+defaultProjectFile+", if it exists)")
+	cmd.Flags().
+		StringVar(&f.path, "project", "", "apply the project `FILE` and run its workers (default "+defaultProjectFile+", if it exists)")
 	cmd.Flags().BoolVar(&f.ignore, "no-project", false, "use no project file")
 	cmd.Flags().StringVar(&f.submit, "submit", "", "submit the task in `FILE` as a new one, print its result, and stop")
 	cmd.MarkFlagsMutuallyExclusive("project", "no-project")

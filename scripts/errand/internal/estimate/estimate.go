@@ -115,8 +115,11 @@ func (m month) estimate() estimate {
 	for _, charge := range cost.MillionKept(m.Usage(), m.retentionDays, m.tracePercent) {
 		e.Charges = append(e.Charges, cost.Charge{For: charge.For, Dollars: charge.Dollars * e.Tasks / 1e6})
 	}
-	// The built-in queue has a function too.
-	e.Charges = append(e.Charges, cost.Charge{For: "the idle stack", Dollars: cost.IdleMonth(cost.IdleSweep, m.queues+1).Total()})
+	if m.stats {
+		e.Charges = append(e.Charges, cost.Charge{For: "statistics", Dollars: cost.Statistics * e.Tasks / 1e6})
+	}
+	idle := cost.IdleMonth(cost.IdleSweep.Plus(1, cost.HaltCheck), m.queues+1) // The built-in queue has a function too.
+	e.Charges = append(e.Charges, cost.Charge{For: "the idle stack", Dollars: idle.Total()})
 	e.Dollars = e.Charges.Total()
 	return e
 }

@@ -117,7 +117,10 @@ func (m *mapper) run(ctx context.Context, path string) (err error) {
 	case err != nil:
 		return err
 	case t.State != task.Succeeded:
-		return cli.WithHint(cli.EndError(t), fmt.Sprintf(`"errand retry %s" runs the members that did not succeed. Then run this command again.`, id))
+		return cli.WithHint(
+			cli.EndError(t),
+			fmt.Sprintf(`"errand retry %s" runs the members that did not succeed. Then run this command again.`, id),
+		)
 	case m.failures.Count > 0:
 		m.Warnf(`%s. "errand retry %s" runs the others again.`, cli.MemberCounts(t.FanOut), id)
 	}

@@ -109,7 +109,10 @@ func failureTrend(intervals []task.Interval) string {
 	for i, interval := range intervals {
 		counts[i*len(counts)/len(intervals)] += interval.Failed
 	}
-	most := slices.Max(append(counts, 0))
+	var most int64
+	for _, count := range counts {
+		most = max(most, count)
+	}
 	if most == 0 {
 		return ""
 	}

@@ -151,8 +151,10 @@ func (s *rowSender) checkTimes() error {
 	s.warnOf(late)
 	switch {
 	case jumps.Count > 0 && !s.allowJumps && (s.latenessUS != nil || s.watermarkUS != nil):
-		return cli.WithHint(fmt.Errorf("nothing was sent: %s, and a watermark cannot be taken back", display.Count(jumps.Count, "implausible time")),
-			"Correct the times or, if they are right, add --allow-jumps.")
+		return cli.WithHint(
+			fmt.Errorf("nothing was sent: %s, and a watermark cannot be taken back", display.Count(jumps.Count, "implausible time")),
+			"Correct the times or, if they are right, add --allow-jumps.",
+		)
 	case late.Count > 0 && !s.dropLate:
 		hint := "Sort the file by time, raise --lateness, or add --drop-late to send the rest."
 		if s.next < len(s.plan.Batches) && s.pipeline.WatermarkUS != nil && s.plan.EarliestUS < *s.pipeline.WatermarkUS {

@@ -58,10 +58,14 @@ func TestAnErrorSaysWhatToDoNext(t *testing.T) {
 
 func TestWithJSONAnErrorIsJSONToo(t *testing.T) {
 	s := clitest.NewService(t)
-	if report := clitest.DecodeLines[cli.ErrorReport](t, s.Run("", "get", clitest.SomeID, "--json").Stderr)[0]; report.Code != "not_found" || report.Hint == "" {
+	if report := clitest.DecodeLines[cli.ErrorReport](t, s.Run("", "get", clitest.SomeID, "--json").Stderr)[0]; report.Code != "not_found" ||
+		report.Hint == "" {
 		t.Errorf("got %+v", report)
 	}
-	if report := clitest.DecodeLines[cli.ErrorReport](t, s.Run("", "list", "--colour", "--json").Stderr)[0]; !strings.Contains(report.Error, "colour") {
+	if report := clitest.DecodeLines[cli.ErrorReport](t, s.Run("", "list", "--colour", "--json").Stderr)[0]; !strings.Contains(
+		report.Error,
+		"colour",
+	) {
 		t.Errorf("got %+v", report)
 	}
 }

@@ -69,7 +69,8 @@ func decodeSubmission(file string, document input.Line) (submission task.SubmitT
 		err = cli.AtLine(file, document.Number, err)
 	}
 	if bytes.HasPrefix(text, []byte("[")) {
-		err = cli.WithHint(err, "Give several submissions as JSON Lines: each on a line of its own, with no brackets around or commas between them.")
+		err = cli.WithHint(err, "Give several submissions as JSON Lines: each on a line of its own, "+
+			"with no brackets around or commas between them.")
 	}
 	return submission, err
 }

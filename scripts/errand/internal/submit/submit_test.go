@@ -60,7 +60,9 @@ func TestARepeatWarnsOfBothConsequencesOfIdentity(t *testing.T) {
 	if r := s.Run(clitest.Echo("1"), "submit", "-"); r.Stderr != "" {
 		t.Errorf("a new task got the warning %q", r.Stderr)
 	}
-	for _, r := range []clitest.Result{s.Run(clitest.Echo("1"), "submit", "-"), s.Run(clitest.Echo("1")+clitest.Echo("2"), "submit", "-", "--json")} {
+	for _, r := range []clitest.Result{
+		s.Run(clitest.Echo("1"), "submit", "-"), s.Run(clitest.Echo("1")+clitest.Echo("2"), "submit", "-", "--json"),
+	} {
 		r.Want(t, cli.ExitOK, "", "does not run again")
 		r.Want(t, cli.ExitOK, "", "a new program version makes a new task")
 	}
@@ -69,7 +71,8 @@ func TestARepeatWarnsOfBothConsequencesOfIdentity(t *testing.T) {
 func TestAnIdempotencyKeyNamesOneTask(t *testing.T) {
 	s := clitest.NewService(t)
 	monday := s.Submit(clitest.Echo("1"), "--idempotency-key", "monday")
-	if s.Submit(clitest.Echo("1"), "--idempotency-key", "tuesday") == monday || s.Submit(clitest.Echo("1"), "--idempotency-key", "monday") != monday {
+	if s.Submit(clitest.Echo("1"), "--idempotency-key", "tuesday") == monday ||
+		s.Submit(clitest.Echo("1"), "--idempotency-key", "monday") != monday {
 		t.Error("the key did not decide the task")
 	}
 	s.Run(clitest.Echo("2"), "submit", "-", "--idempotency-key", "monday").Want(t, cli.ExitFailure, "", "Use a new --idempotency-key")

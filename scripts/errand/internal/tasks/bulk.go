@@ -44,7 +44,12 @@ func (o *operation) command(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "act on what the filter finds without asking")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "list what the filter finds, and change nothing")
 	cmd.MarkFlagsMutuallyExclusive("yes", "dry-run")
-	cli.CountFlag(cmd, &o.paced.PerSecond, "per-second", "have the service "+o.verb+" what the filter finds, `N` tasks a second (at most 1,000)")
+	cli.CountFlag(
+		cmd,
+		&o.paced.PerSecond,
+		"per-second",
+		"have the service "+o.verb+" what the filter finds, `N` tasks a second (at most 1,000)",
+	)
 	cmd.Flags().BoolVar(&o.detach, "detach", false, "with --per-second, print the operation and do not wait for it")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		filtered := slices.ContainsFunc(filterFlags, cmd.Flags().Changed)

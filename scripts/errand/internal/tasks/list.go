@@ -31,7 +31,7 @@ type filter struct {
 
 func (f *filter) addFlags(cmd *cobra.Command) {
 	c := &f.conditions
-	f.Scope.AddFlags(cmd)
+	f.AddFlags(cmd)
 	cmd.Flags().BoolVar(&f.allTenants, "all-tenants", false, "tasks of every tenant and namespace; needs an admin's token")
 	cmd.MarkFlagsMutuallyExclusive("all-tenants", "tenant")
 	cmd.MarkFlagsMutuallyExclusive("all-tenants", "namespace")

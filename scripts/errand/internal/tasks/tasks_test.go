@@ -110,7 +110,9 @@ func TestARetryFindsAHandlerThatOutlivedAFailedRaceAndNotOneWhoseRaceWasWon(t *t
 func TestAFailureWithoutAMessageSaysSo(t *testing.T) {
 	w := worker.New(worker.Options{Queue: "mute"})
 	worker.Handle(w, "mute", "1", func(context.Context, *worker.Job[int]) (any, error) { return nil, errors.New("") })
-	clitest.NewService(t, w).Run(clitest.SubmissionTo("mute", "mute", "1"), "submit", "-", "--wait").Want(t, cli.ExitFailure, "", "gave no reason")
+	clitest.NewService(t, w).
+		Run(clitest.SubmissionTo("mute", "mute", "1"), "submit", "-", "--wait").
+		Want(t, cli.ExitFailure, "", "gave no reason")
 }
 
 func TestABulkCancelChangesNothingUntilItIsConfirmed(t *testing.T) {

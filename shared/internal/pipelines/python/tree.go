@@ -55,7 +55,8 @@ func readTree(root string) (tree, error) {
 	return t, nil
 }
 
-// listTree returns the files and folders under root. It sorts by whole path, which is not the order of a walk: "a.py" comes before "a/b.py".
+// listTree returns the files and folders under root. It sorts by whole path,
+// which is not the order of a walk: "a.py" comes before "a/b.py".
 func listTree(root string) ([]entry, error) {
 	var entries []entry
 	err := fs.WalkDir(os.DirFS(root), ".", func(path string, d fs.DirEntry, err error) error {

@@ -23,10 +23,14 @@ func init() {
 		"POST /v1/work/steps": {admitted: ownWorkers, prepare: func(s *service) preparedRequest {
 			return underLease(`"steps":[` + privateStep + `]`)(s.allowSteps())
 		}},
-		"GET /v1/tasks/{id}/steps": {admitted: slices.Concat(ownReaders, ownWorkers), blind: foreignReaders, prepare: func(s *service) preparedRequest {
-			running, claim := s.runWithSteps(privateStep)
-			return preparedRequest{id: running.TaskID, lease: claim.Lease}
-		}},
+		"GET /v1/tasks/{id}/steps": {
+			admitted: slices.Concat(ownReaders, ownWorkers),
+			blind:    foreignReaders,
+			prepare: func(s *service) preparedRequest {
+				running, claim := s.runWithSteps(privateStep)
+				return preparedRequest{id: running.TaskID, lease: claim.Lease}
+			},
+		},
 		"POST /v1/tasks/{id}/signals": {admitted: ownWriters, blind: foreignWriters, prepare: func(s *service) preparedRequest {
 			return preparedRequest{id: aQueuedTask(s.allowSteps()).id, body: `{"name":"go"}`}
 		}},

@@ -41,7 +41,14 @@ func Start(plan *Plan) *Progress {
 
 // Snapshot returns a copy that later changes to f leave alone.
 func (f *Progress) Snapshot() *Progress {
-	return &Progress{Plan: f.Plan, Finished: slices.Clone(f.Finished), Counts: f.Counts, Verdict: f.Verdict, Winner: f.Winner, Joined: f.Joined}
+	return &Progress{
+		Plan:     f.Plan,
+		Finished: slices.Clone(f.Finished),
+		Counts:   f.Counts,
+		Verdict:  f.Verdict,
+		Winner:   f.Winner,
+		Joined:   f.Joined,
+	}
 }
 
 // Open reports whether there is a fan-out and it has not joined.

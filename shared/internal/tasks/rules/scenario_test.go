@@ -21,7 +21,16 @@ func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) (out string) {
 			s := &scenario{m: record.Moment{Now: start, Grace: time.Minute, Retention: 24 * time.Hour}}
-			s.t.Spec = work.Spec{TaskID: "t", Nonce: "n", RunID: "run0", ProgramID: "p", Version: "1", MaxAttempts: 2, RetryDelayMS: 5000, TimeoutMS: 300_000}
+			s.t.Spec = work.Spec{
+				TaskID:       "t",
+				Nonce:        "n",
+				RunID:        "run0",
+				ProgramID:    "p",
+				Version:      "1",
+				MaxAttempts:  2,
+				RetryDelayMS: 5000,
+				TimeoutMS:    300_000,
+			}
 			for line := range strings.Lines(d.Input) {
 				words := append(strings.Fields(line), "", "")
 				change, err := s.run(words[0], words[1], words[2])

@@ -59,9 +59,10 @@ func populateFeatures(ports port.Ports) {
 	h, c := serve(ports, recordedAt, 2, served)
 	defer h.Close()
 
+	hookURL := task.HookTarget{URL: "https://example.invalid"}
 	hookTask := task.HookTarget{Task: &task.HookTask{Queue: later, Program: task.Program{ID: "echo", Version: "1"}}}
 	for name, spec := range map[string]task.HookSpec{
-		"url":  {On: []task.Trigger{"pipeline_halted"}, Match: task.HookMatch{TenantID: "nobody"}, To: task.HookTarget{URL: "https://example.invalid"}},
+		"url":  {On: []task.Trigger{"pipeline_halted"}, Match: task.HookMatch{TenantID: "nobody"}, To: hookURL},
 		"rows": {On: []task.Trigger{"pipeline_row"}, Match: task.HookMatch{TenantID: tenant}, To: hookTask},
 	} {
 		_, _, err := c.PutHook(ctx, name, spec)

@@ -78,7 +78,9 @@ func fixtures(t *testing.T) []string {
 // featurePorts adds the change feed, and the queues that the features of format 2 use.
 func featurePorts(d *mototest.Deployment) port.Ports {
 	for i, queue := range []string{later, "limited", durable.BuiltInQueue} {
-		created := must(sqs.NewFromConfig(d.AWS).CreateQueue(context.Background(), &sqs.CreateQueueInput{QueueName: new(fmt.Sprint(d.Table, "-", i))}))
+		created := must(
+			sqs.NewFromConfig(d.AWS).CreateQueue(context.Background(), &sqs.CreateQueueInput{QueueName: new(fmt.Sprint(d.Table, "-", i))}),
+		)
 		d.Queues[queue] = *created.QueueUrl
 	}
 	ports := d.Ports()

@@ -138,7 +138,7 @@ func (a *limitAudit) taskWritten(by author, name string, t *rules.Task) {
 	}
 	running := t.State == task.Running
 	for _, c := range a.claims {
-		if c.task == name && !cancelledNow && !((running || t.Stopping) && t.Last.Lease.ID == c.lease) {
+		if c.task == name && !cancelledNow && ((!running && !t.Stopping) || t.Last.Lease.ID != c.lease) {
 			c.atWork = false
 		}
 	}

@@ -49,7 +49,8 @@ func TestTheFrameSchemaAcceptsWhatTheCodecWrites(t *testing.T) {
 	document, _ := loadDocument(t)
 	schema := document.Components.Schemas["DispatchRequest"].Value
 	var frame object
-	written := must(task.DispatchRequest{ActivityType: "echo", WorkflowID: "00000000-0000-8000-8000-000000000000", Input: []byte("\x00\xff")}.MarshalJSON())(t)
+	sent := task.DispatchRequest{ActivityType: "echo", WorkflowID: "00000000-0000-8000-8000-000000000000", Input: []byte("\x00\xff")}
+	written := must(sent.MarshalJSON())(t)
 	if err := json.Unmarshal(written, &frame); err != nil {
 		t.Fatal(err)
 	}
