@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 )
 
 func TestEachLanguagesNewProjectGivesAWorkflowsResultAndPassesItsTest(t *testing.T) {
+	t.Parallel()
 	for language, test := range map[string]string{
 		"go": "go test ./...", "python": "PYTHONPATH=.packages python3 -m unittest", "typescript": "npm test",
 	} {
@@ -38,7 +40,8 @@ func TestEachLanguagesNewProjectGivesAWorkflowsResultAndPassesItsTest(t *testing
 	}
 }
 
-func TestPythonAndNodeRunWorkflowsThroughTheLayerAndSurviveACrash(t *testing.T) {
+func TestPythonAndNodeRunWorkflowsThroughTheLayerAndUnderServe(t *testing.T) {
+	t.Parallel()
 	node, _ := exec.LookPath("node")
 	for _, language := range []struct{ name, interpreter, source, main, install string }{
 		{"python", os.Getenv("ERRAND_TEST_PYTHON"), "python/tests/served_worker.py", "main.py", `"$1" -m zipfile -e "$0"/errand-*.whl .`},
@@ -49,7 +52,6 @@ func TestPythonAndNodeRunWorkflowsThroughTheLayerAndSurviveACrash(t *testing.T) 
 	} {
 		t.Run(language.name, func(t *testing.T) {
 			d := deploy(t)
-			d.sweep() // It stores the stack's format.
 			root, layer, pidFile := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "pid")
 			copyFile(t, filepath.Join(checkout, "shared/sdk", language.source), filepath.Join(root, language.main))
 			must(run(root, nil, "sh", "-c", language.install, must(released()).in(t), language.interpreter)).in(t)
@@ -75,6 +77,16 @@ func TestPythonAndNodeRunWorkflowsThroughTheLayerAndSurviveACrash(t *testing.T) 
 			if string(must(os.ReadFile(pidFile)).in(t)) == before || !strings.Contains(d.worker.log.String(), "printing is harmless") {
 				t.Error("the process was not replaced, or what it printed is not in the log")
 			}
+
+			// From here on nothing invokes the function. The same program polls SQS under the same role, as in a container.
+			container := exec.Command(binary(t, "errand"), "worker", "--serve", "--", language.interpreter, language.main)
+			container.Dir, container.Env = root, slices.Concat(d.worker.env, []string{"PID_FILE=" + pidFile + ".container"})
+			start(t, container, &d.worker.log)
+			id := d.submit(submission("crash", "0"))
+			await(t, "the container's task to end", func() bool { return d.get(id).State.Ended() })
+			expectSuccess(t, d.get(id), 1, "1")
+			check(t, container.Process.Signal(syscall.SIGTERM))
+			check(t, container.Wait())
 		})
 	}
 }

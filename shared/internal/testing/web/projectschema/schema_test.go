@@ -27,6 +27,7 @@ func TestTheSchemaAndTheReaderAgree(t *testing.T) {
 	must(err)
 
 	const zone, toTask = `"time_zone": "Europe/Berlin",`, `"task": { "queue": "default", "program": { "id": "echo", "version": "1" } }`
+	worker := func(fields string) string { return `"workers": {"default": {` + fields + `}}, "project"` }
 	for _, c := range []struct {
 		old, with string
 		valid     bool
@@ -39,6 +40,14 @@ func TestTheSchemaAndTheReaderAgree(t *testing.T) {
 		{toTask, `"url": "https://example.com"`, true},
 		{toTask, `"event_bus": "default"`, true},
 		{`["failed"]`, `["pipeline_row"], "match": {"namespace": "n", "pipeline": "p", "row": {"a": 1}}`, true},
+		{`"project"`, `"queues": {"q": {"heartbeat_window_ms": 1000, "priorities": true}, "r": {"untracked": true}}, "project"`, true},
+		{`"project"`, worker(`"runtime": "python3.14", "main": "m.py", "dir": "d", "install": "i", "build": "b", "command": "c"`), true},
+		{`"project"`, worker(`"runtime": "go", "timeout_ms": 70000, "memory_mb": 128, "batch_size": 1, "max_concurrency": 2`), true},
+		{`"project"`, worker(`"runtime": "external", "environment": {"MODE": "live"}`), true},
+		{`"project"`, worker(`"runtime": "nodejs24.x"`), false},
+		{`"project"`, worker(`"runtime": "python3.9", "main": "m.py"`), false},
+		{`"project"`, worker(`"runtime": "go", "timeout_ms": 70001`), false},
+		{`"project"`, worker(`"runtime": "go", "environment": {"ERRAND_URL": ""}`), false},
 		{`"limits"`, `"limit"`, false},
 		{zone, `"every_ms": 1000,`, false},
 		{zone, `"overlap": "replace",`, false},
