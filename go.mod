@@ -39,7 +39,7 @@ require github.com/aws/aws-sdk-go-v2/service/lambda v1.118.0
 require (
 	github.com/DataDog/sketches-go v1.4.8
 	github.com/aws/aws-sdk-go-v2/service/eventbridge v1.55.11
-	github.com/dustin/go-humanize v1.1.0 // indirect
+	github.com/dustin/go-humanize v1.1.0
 	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
 )
 

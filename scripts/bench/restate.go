@@ -30,7 +30,7 @@ func (b *bench) restateWorkflows(partitions int) contender {
 		if err := errors.Join(adminErr, fabricErr, serviceErr); err != nil {
 			return 0, "", err
 		}
-		defer stop()
+		defer func() { err = errors.Join(err, stop()) }()
 		process := p.command("restate-server", "--no-logo", "--log-filter=warn", "--listen-mode=tcp", "--bind-ip=127.0.0.1",
 			"--advertised-host=127.0.0.1", "--bind-address="+fabric, "--default-num-partitions="+strconv.Itoa(partitions))
 		process.Env = append(os.Environ(),

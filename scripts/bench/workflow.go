@@ -139,7 +139,7 @@ func (d *dev) awaitSuspension(ctx context.Context, id string) error {
 		case err != nil || found.WaitReason == task.WaitSignal:
 			return err
 		case found.State.Ended():
-			return fmt.Errorf("an order ended as %s before its approval: %v", found.State, found.Error)
+			return fmt.Errorf("an order ended as %s before its approval: %w", found.State, found.Error)
 		}
 	}
 }

@@ -118,7 +118,7 @@ func TestAGatewaysRefusalHasTheCodeThatErrandsWould(t *testing.T) {
 }
 
 func TestALaterReleasesMembersAndCodesAreTolerated(t *testing.T) {
-	c, _ := scripted(t, taskReply(http.StatusOK, `"state":"queued","wait_reason":"quota","priority":{"a":1}`),
+	c, _ := scripted(t, taskReply(http.StatusOK, `"state":"queued","wait_reason":"quota","colour":{"a":1}`),
 		reply(http.StatusConflict, `{"status":409,"code":"frozen","detail":"d","pointer":"/a","since":1}`))
 	if got, err := c.Get(t.Context(), taskID); err != nil || got.WaitReason != "quota" {
 		t.Errorf("got %+v, %v", got, err)

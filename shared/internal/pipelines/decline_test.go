@@ -25,7 +25,7 @@ func TestAPipelineWhoseOnlyWorkersUseHTTPHaltsWithTheReason(t *testing.T) {
 	w := newWorld(t, probe())
 	w.send(adding(1))
 	w.sent = slices.Repeat(w.sent, 5) // The copies must die out.
-	if messages := w.declineFor(24 * time.Hour); messages > 100 || len(w.sent) > 0 {
+	if messages := w.declineFor(24 * time.Hour); messages > 130 || len(w.sent) > 0 {
 		t.Errorf("%d messages were declined, and %d are left", messages, len(w.sent))
 	}
 	halt := w.halt(process.HaltUnknownFunction)

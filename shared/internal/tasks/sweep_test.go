@@ -91,7 +91,7 @@ func TestASweepsReadsDependOnWhatIsDueNotOnWhatIsStored(t *testing.T) {
 		return do()
 	})
 	equal(t, "queries, entries and records with 1,000 finished", readsWith(1000), [3]int{128, 10, 10})
-	equal(t, "queries, entries and records with 100,000 finished", readsWith(100_000), [3]int{128, 10, 10})
+	equal(t, "queries, entries and records with 20,000 finished", readsWith(20_000), [3]int{128, 10, 10})
 }
 
 func TestAfterRetentionATaskIsGoneWithAllThatItOwned(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -123,7 +124,11 @@ func TestEveryRouteRefusesWhatItWouldIgnoreBeforeItTouchesStorage(t *testing.T) 
 		if r.body {
 			cause = "colour"
 		}
-		s.send(r.method, pathOf(r), `{"colour":"red"}`).wantProblem(task.ErrInvalidInput, cause)
+		scope := ""
+		if r.body && slices.Contains(r.query, "tenant_id") {
+			scope = "?tenant_id=acme&namespace=billing"
+		}
+		s.send(r.method, pathOf(r)+scope, `{"colour":"red"}`).wantProblem(task.ErrInvalidInput, cause)
 	}
 }
 

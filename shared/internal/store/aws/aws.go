@@ -9,7 +9,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/smithy-go/logging"
 
@@ -46,10 +45,10 @@ func Open(base aws.Config, resources Resources) port.Ports {
 		Store: &store{client: dynamodb.NewFromConfig(tableLimit.apply(base)), table: resources.Table},
 		Queues: &queues{
 			client:     sqs.NewFromConfig(queueLimit.apply(base)),
-			receiver:   sqs.NewFromConfig(pollLimit.apply(forLongPolls(base))),
+			receiver:   sqs.NewFromConfig(pollLimit.apply(withReplyTimeout(base, 0))),
 			urls:       resources.Queues,
 			priorities: newPriorityQueues(resources),
 		},
-		Blobs: &blobs{client: s3.NewFromConfig(blobLimit.apply(base)), bucket: resources.Bucket},
+		Blobs: newBlobs(base, resources.Bucket),
 	})
 }

@@ -81,3 +81,7 @@ func (b *blobs) deleteObjects(ctx context.Context, objects []types.Object) error
 	}
 	return nil
 }
+
+func newBlobs(base aws.Config, bucket string) *blobs {
+	return &blobs{client: s3.NewFromConfig(blobLimit.apply(withReplyTimeout(base, requestTimeout))), bucket: bucket}
+}

@@ -20,16 +20,16 @@ const (
 	requestTimeout = 5 * time.Second
 )
 
-// connections is the pool that the whole process shares.
+// connections is the pool that the whole process shares, except as withReplyTimeout says.
 var connections = awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 	t.MaxIdleConns, t.MaxIdleConnsPerHost, t.MaxConnsPerHost = 0, maxConnections, maxConnections
-	t.ResponseHeaderTimeout = requestTimeout
 })
 
-// forLongPolls gives SQS's long polls a pool of their own, so that they never hold up a send.
-func forLongPolls(base aws.Config) aws.Config {
+// withReplyTimeout gives a client a pool of its own, in which a reply must begin within timeout, or any time if that is zero.
+// S3 needs one because a large body may take long, and SQS's long polls so that they never hold up a send.
+func withReplyTimeout(base aws.Config, timeout time.Duration) aws.Config {
 	if client, ok := base.HTTPClient.(*awshttp.BuildableClient); ok {
-		base.HTTPClient = client.WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = 0 })
+		base.HTTPClient = client.WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = timeout })
 	}
 	return base
 }

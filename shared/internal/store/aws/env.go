@@ -64,7 +64,7 @@ func FromEnv(ctx context.Context) (durable.Config, error) {
 		return config, err
 	}
 	if bucket, key, _ := strings.Cut(os.Getenv(envMoreQueues), "/"); bucket != "" {
-		document, err := Open(base, Resources{Bucket: bucket}).Blobs.Get(ctx, key)
+		document, err := newBlobs(base, bucket).Get(ctx, key) // Its key is CDK's, which the port's check would refuse.
 		if err != nil {
 			return config, fmt.Errorf("%s: read %s/%s: %w", envMoreQueues, bucket, key, err)
 		}

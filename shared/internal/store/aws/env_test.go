@@ -9,7 +9,10 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
 	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/errand/errand/shared/internal/store/aws"
 	"github.com/errand/errand/shared/internal/store/durable"
@@ -74,7 +77,8 @@ func TestQueuesThatDoNotFitTheEnvironmentAreReadFromADocument(t *testing.T) {
 	for i := range 198 {
 		entries = append(entries, fmt.Sprintf(`"queue-%d":{"sqs":"other","window_ms":%d}`, i, i))
 	}
-	must(t, d.Ports().Blobs.Put(t.Context(), "0f.errand", []byte("{"+strings.Join(entries, ",")+"}")))
+	document := &s3.PutObjectInput{Bucket: &d.Bucket, Key: new("0f.errand"), Body: strings.NewReader("{" + strings.Join(entries, ",") + "}")}
+	must(t, errorOf(s3.NewFromConfig(d.AWS).PutObject(t.Context(), document)))
 	t.Setenv("ERRAND_MORE_QUEUES", d.Bucket+"/0f.errand")
 	t.Setenv("ERRAND_MORE_QUEUES_PREFIX", d.Table+"-")
 	config, err := aws.FromEnv(t.Context())

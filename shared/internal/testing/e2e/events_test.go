@@ -33,8 +33,9 @@ func TestEverySampleEventIsRunByATest(t *testing.T) {
 	lambdaEvents := []string{"lambda/api-submit.json", "lambda/schedule.json", "lambda/sqs-dispatch.json"}
 	check(t, fs.WalkDir(os.DirFS(filepath.Join(checkout, "events")), ".", func(name string, entry fs.DirEntry, err error) error {
 		_, submitted := sampleSubmissions[name]
-		// The account monitor's files are run by the tests of the command line.
-		if err == nil && !entry.IsDir() && !submitted && !slices.Contains(lambdaEvents, name) && !strings.HasPrefix(name, "account-monitor") {
+		// The account monitor's files and the project file are run by the tests of the command line.
+		elsewhere := strings.HasPrefix(name, "account-monitor") || name == "project.json"
+		if err == nil && !entry.IsDir() && !submitted && !slices.Contains(lambdaEvents, name) && !elsewhere {
 			t.Errorf("no test runs events/%s", name)
 		}
 		return err

@@ -77,12 +77,28 @@ type deployment struct {
 	used figures
 }
 
+// freeDeclarations leaves the declared limits and hooks out of the counts. A process reads
+// them once in 30 seconds however many tasks it runs, as the tests of those packages check.
+type freeDeclarations struct {
+	port.Store
+	uncounted port.Store
+}
+
+func (s freeDeclarations) Get(ctx context.Context, key port.Key) (port.Record, error) {
+	if key == durable.KeyOf("deployment", "limits") || key == durable.KeyOf("deployment", "hooks") {
+		return s.uncounted.Get(ctx, key)
+	}
+	return s.Store.Get(ctx, key)
+}
+
 func deploy(tb testing.TB) *deployment {
 	aws := mototest.New(tb)
-	d := &deployment{tb: tb, handler: echo, lambda: aws.Ports().Queues, used: figures{}}
+	uncounted := aws.Ports()
+	d := &deployment{tb: tb, handler: echo, lambda: uncounted.Queues, used: figures{}}
 	d.millis.Store(time.Now().UnixMilli())
 	d.meter = billing.Attach(&aws.AWS)
 	ports := aws.Ports()
+	ports.Store = freeDeclarations{ports.Store, uncounted.Store}
 	backend := func() *durable.Backend {
 		now := func() time.Time { return time.UnixMilli(d.millis.Load()) }
 		return durable.New(durable.Config{

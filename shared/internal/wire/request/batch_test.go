@@ -19,7 +19,7 @@ func TestABadItemOfABatchHurtsOnlyItself(t *testing.T) {
 		{batchItem(`"\ud800"`, ""), "/items/2/task/data", "surrogate"},
 		{batchItem("1", `,"idempotency_key":""`), "/items/3/idempotency_key", "must not be empty"},
 		{batchItem("1", `,"run_at":"soon"`), "/items/4/run_at", "RFC 3339"},
-		{batchItem("1", `,"priority":1`), "/items/5/priority", "unknown field"},
+		{batchItem("1", `,"colour":1`), "/items/5/colour", "unknown field"},
 		{"{}", "/items/6/task", "required"},
 		{"7", "/items/7", "expected an object"},
 	}
