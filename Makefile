@@ -24,15 +24,15 @@ demo: build ## Submit one task twice to a throwaway service and show its result
 	@scripts/demo.sh bin/errand
 
 test: ## Run every test, against stand-ins for AWS that it installs (needs Node.js)
-	scripts/with-test-env.sh go test -timeout 30m ./...
-	scripts/with-test-env.sh go test -C shared/internal/testing/web ./...
+	scripts/with-test-env.sh go test -vet=off -timeout 30m ./...
+	scripts/with-test-env.sh go test -C shared/internal/testing/web -vet=off ./...
 	$(MAKE) test-sdk
 
 test-sdk: build ## Test the Python and TypeScript packages against errand dev
 	@scripts/test-sdk.sh
 
 race: ## Run the concurrent packages' tests under the race detector
-	scripts/with-test-env.sh go test -race $(RACE_PACKAGES)
+	scripts/with-test-env.sh env CGO_ENABLED=1 go test -vet=off -race $(RACE_PACKAGES)
 
 lint: ## Run go vet and golangci-lint, then ruff, mypy, Biome and tsc
 	@scripts/lint.sh
