@@ -11,6 +11,7 @@ import pytest
 
 import errand
 import errand.testing
+from errand._http import Transport
 from support import PATIENCE, dev, plain_request, scripted, serving, until
 
 TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
@@ -244,3 +245,22 @@ def test_a_handler_is_checked_when_it_is_registered():
     worker.handle("a", "1")(lambda job: None)
     with pytest.raises(ValueError, match="a@1 has a handler already"):
         worker.handle("a", "1")(lambda job: None)
+
+
+def test_a_stop_does_not_give_back_a_task_whose_result_is_on_its_way(client, url, request, monkeypatch):
+    worker = errand.Worker(request.node.name, url=url, stop_timeout=0)
+    program = worker.handle("done", "1")(lambda job: "done")
+    send, is_held = Transport.request, threading.Event()
+
+    def hold_the_first_outcome(transport, method, path, *body, **options):
+        if path == "/v1/work/settle" and not is_held.is_set():
+            is_held.set()
+            running.join(PATIENCE)
+        return send(transport, method, path, *body, **options)
+
+    monkeypatch.setattr(Transport, "request", hold_the_first_outcome)
+    with serving(worker) as running:
+        task = client.submit(program, None)
+        assert is_held.wait(PATIENCE)
+    running.join(PATIENCE)
+    assert client.get(task).state == "succeeded"

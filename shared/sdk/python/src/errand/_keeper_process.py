@@ -49,7 +49,7 @@ class _Beats:
 
     def tell(self, *message: object) -> None:
         """Writes a message to the worker. That may block while a handler holds the worker, so call it without the lock."""
-        with self._telling:
+        with self._telling, contextlib.suppress(BrokenPipeError):  # The worker has died, and this process is about to end.
             sys.stdout.buffer.write(json.dumps(message).encode() + b"\n")
             sys.stdout.buffer.flush()
 

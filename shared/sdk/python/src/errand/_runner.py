@@ -34,6 +34,7 @@ class Runner:
         self._request: Json = {"queue": queue, "programs": [{"id": id, "version": version} for id, version in handlers]}
         self._next = encode({"programs": self._request["programs"]})
         self._attempts: dict[str, Attempt] = {}
+        self._outcomes: dict[str, Outcome] = {}  # of the attempts whose handlers have returned
         self._slowdowns = {program: Slowdown() for program in handlers}
         self._served = served  # The process that serves this one decides when to slow down, and must know how many slots there are.
         self._busy_slots: set[threading.Thread] = set()
@@ -66,9 +67,13 @@ class Runner:
         give_up_at = time.monotonic() + grace
         for slot in slots:
             slot.join(max(give_up_at - time.monotonic(), 0))
-        for lease, attempt in self._attempts.copy().items():
-            log.error("the handler of task %s did not stop in time, and is left running", attempt.claim["dispatch"]["workflow_id"])
-            self._settle(lease, attempt.after_stop(failure("the handler did not stop in time")), _STOP_SETTLE_PATIENCE)
+        attempts, outcomes = self._attempts.copy(), self._outcomes.copy()
+        for lease, attempt in attempts.items():
+            # A slot that is slow to record an outcome ends with the program. Giving its task back would run finished work again.
+            if (outcome := outcomes.get(lease)) is None:
+                log.error("the handler of task %s did not stop in time, and is left running", attempt.claim["dispatch"]["workflow_id"])
+                outcome = attempt.after_stop(failure("the handler did not stop in time"))
+            self._settle(lease, outcome, _STOP_SETTLE_PATIENCE)
         # The slot with the open claim may yet get a task, which it must give back.
         give_up_at = time.monotonic() + _CLAIM_WAIT_MS / 1000 + _STOP_SETTLE_PATIENCE
         for slot in set(slots) - self._busy_slots:
@@ -129,12 +134,12 @@ class Runner:
         lease = claim["lease"]
         self._keeper.watch(claim)
         attempt = self._attempts[lease] = Attempt(claim, HttpLine(self._transport, self._keeper, claim))
-        outcome = self._outcome_of(attempt)
+        outcome = self._outcomes[lease] = self._outcome_of(attempt)
         if attempt.progress:
             with contextlib.suppress(ErrandError):
                 attempt.line.beat(progress=encode(attempt.progress))
         following = self._settle(lease, outcome, _SETTLE_PATIENCE)
-        del self._attempts[lease]
+        del self._attempts[lease], self._outcomes[lease]
         self._keeper.forget(lease, at_once=not following)
         return following
 
