@@ -47,12 +47,10 @@ type Service struct {
 	// memory is the storage itself, and queues is the wrapper through which the service uses it.
 	memory port.Ports
 	queues *watchedQueues
-	// served holds the queues of the workers that were given to New, and the built-in one.
-	served map[string]bool
 	// offset is how far the service's clock is ahead of the real one.
 	offset  atomic.Int64
-	crashes crashes
-	buses   buses
+	crashes *crashes
+	buses   *buses
 
 	// mu is held to sweep or to move the clock. No attempt starts meanwhile.
 	mu      sync.Mutex
@@ -74,10 +72,10 @@ func New(t TB, workers ...*worker.Worker) *Service {
 
 // Start is New for TestMain and for examples. The caller must call Close.
 func Start(workers ...*worker.Worker) (*Service, error) {
-	s := &Service{served: map[string]bool{durable.BuiltInQueue: true}}
+	s := &Service{crashes: &crashes{}, buses: &buses{}}
 	s.changed.L = &s.mu
 	s.memory = memory.New(s.Now)
-	s.queues = &watchedQueues{Queues: s.memory.Queues, service: s}
+	s.queues = &watchedQueues{Queues: s.memory.Queues, service: s, served: map[string]bool{durable.BuiltInQueue: true}}
 	ports := port.Ports{Store: s.memory.Store, Queues: s.queues, Blobs: s.memory.Blobs, Feed: s.memory.Feed}
 	// Errors are the service's own faults; a failed attempt is an ordinary part of a test.
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
@@ -89,7 +87,7 @@ func Start(workers ...*worker.Worker) (*Service, error) {
 	for _, w := range workers {
 		watched := *(*executor.Worker)(w) // A copy, since parallel tests may share a worker.
 		watched.OnBusy, watched.NeverSlow, watched.WrapLine = s.addRunning, true, s.crashes.wrap
-		config.Workers, s.served[watched.Settings().Queue] = append(config.Workers, &watched), true
+		config.Workers, s.queues.served[watched.Settings().Queue] = append(config.Workers, &watched), true
 	}
 	var err error
 	if s.host, err = host.Start(config); err != nil {

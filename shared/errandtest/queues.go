@@ -14,6 +14,8 @@ import (
 type watchedQueues struct {
 	port.Queues
 	service *Service
+	// served holds the queues of the workers that were given to New, and the built-in one.
+	served map[string]bool
 
 	// mu also keeps the clock from jumping in the middle of a send.
 	mu sync.Mutex
@@ -26,7 +28,7 @@ func (q *watchedQueues) Send(ctx context.Context, queue string, messages ...port
 	defer q.mu.Unlock()
 	err := q.Queues.Send(ctx, queue, messages...)
 	for _, message := range messages {
-		if message.Delay > 0 && q.service.served[queue] && !isTick(message) {
+		if message.Delay > 0 && q.served[queue] && !isTick(message) {
 			due := q.service.Now().Add(message.Delay) // Read after the send, so never before the queue's own time.
 			i, _ := slices.BinarySearchFunc(q.due, due, time.Time.Compare)
 			q.due = slices.Insert(q.due, i, due)

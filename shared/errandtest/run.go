@@ -71,7 +71,7 @@ func (s *Service) finishDueWork(ctx context.Context) (idleMoment, error) {
 		}
 		now := s.Now()
 		depths, err := s.queues.Depths(ctx)
-		if s.running > 0 || slices.ContainsFunc(depths, func(d port.Depth) bool { return s.served[d.Queue] && d.Ready+d.InFlight > 0 }) {
+		if s.running > 0 || slices.ContainsFunc(depths, func(d port.Depth) bool { return s.queues.served[d.Queue] && d.Ready+d.InFlight > 0 }) {
 			s.changed.Wait()
 			continue
 		}

@@ -29,8 +29,11 @@ const (
 	beatsPerWindow               = 4
 )
 
-// IdleSweep is what a sweep uses that finds nothing, and HaltCheck is the sweeper function's look for halted pipelines.
-var IdleSweep, HaltCheck = Usage{ReadUnits: 64, Calls: 128}, Usage{ReadUnits: 0.5, Calls: 1}
+// IdleSweep is what a sweep uses that finds nothing.
+var IdleSweep = Usage{ReadUnits: 64, Calls: 128}
+
+// HaltCheck is the sweeper function's look for halted pipelines.
+var HaltCheck = Usage{ReadUnits: 0.5, Calls: 1}
 
 // Statistics is what they add to a million tasks, in dollars. The section "statistics" of the benchmark models it for 20 busy tenants.
 const Statistics = 0.09

@@ -61,8 +61,23 @@ func (s *Session) handle(ctx context.Context, a *executor.Attempt) task.Outcome 
 		return task.Outcome{Kind: task.OutcomeSnoozed}
 	case <-s.stopping.Done():
 	case <-time.After(offerPatience):
+		if s.holdsLostAttempt() {
+			s.Stop() // A handler that ignores its end keeps its slot, so only a new process has room.
+		}
 	}
 	return task.Outcome{Kind: task.OutcomeSnoozed, DelayMS: giveBackDelay.Milliseconds()}
+}
+
+// holdsLostAttempt reports whether the child still runs an attempt that is over.
+func (s *Session) holdsLostAttempt() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, h := range s.held {
+		if h.lost() != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // await returns the child's outcome, or a failure if the child ends first. It goes on waiting when the

@@ -62,7 +62,8 @@ func TestMakeDeployEndsWithTheURLAndTheNextCommand(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(cdk, ".installed"), nil, 0o600))
 	check(t, os.WriteFile(filepath.Join(cdk, "bin/cdk"), []byte(stubCDK), 0o700))
 
-	printed := must(run(checkout, []string{"ERRAND_TOOLS=" + tools}, "make", "deploy", "STACK=Trial", "CDK_FLAGS=--profile spare")).in(t)
+	env := []string{"ERRAND_TOOLS=" + tools, "ERRAND_ACCOUNT_CONCURRENCY=1000"} // The profile does not exist, so no quota can be read.
+	printed := must(run(checkout, env, "make", "deploy", "STACK=Trial", "CDK_FLAGS=--profile spare")).in(t)
 	for _, want := range []string{
 		"cdk deploy --profile spare Trial\n", "export ERRAND_URL=https://errand.invalid\n", "token bootstrap --stack Trial)\n",
 	} {

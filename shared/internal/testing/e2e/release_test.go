@@ -94,8 +94,15 @@ func (d *mixedDeployment) runsTasks(t *testing.T) {
 
 	// Each side changes the record in turn: the worker fails it, the service retries it, and the worker runs it again.
 	id := d.submit(t, "fail", `{"times":1,"permanent":true}`)
-	must(d.client.Retry(t.Context(), id, task.Retry{RunID: d.finish(t, id).RunID})).in(t)
-	expectSuccess(t, d.finish(t, id), 2, "2")
+	retried := must(d.client.Retry(t.Context(), id, task.Retry{RunID: d.finish(t, id).RunID})).in(t)
+	var runs []string
+	d.finish(t, id)
+	for attempt, err := range d.client.Attempts(t.Context(), id) {
+		runs = append(runs, must(attempt, err).in(t).RunID)
+	}
+	if len(runs) != 2 || runs[0] != retried.RunID || runs[1] == retried.RunID {
+		t.Errorf("the attempts are of the runs %q, want one of the retry's run %s after one of the first", runs, retried.RunID)
+	}
 }
 
 func (d *mixedDeployment) runsFanOut(t *testing.T) {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import errand
 
-worker = errand.Worker(stop_timeout=0.5)
+worker = errand.Worker(stop_timeout=0.5, concurrency=int(os.environ.get("CONCURRENCY", "8")))
 
 
 @worker.handle("echo", "1")
@@ -37,6 +37,12 @@ def hold(job):
         if job.data != "returns":
             raise
     return "stale"
+
+
+@worker.handle("hang", "1")
+def hang(job):
+    job.save_checkpoint(True)
+    time.sleep(600)
 
 
 @worker.handle("flow", "1")

@@ -24,8 +24,8 @@ def url(tmp_path_factory):
 
 
 @contextlib.contextmanager
-def served(url, queue, tmp_path):
-    with process(*SERVE, "--queue", queue, *WORKER, env=environment(url, PID_FILE=str(tmp_path / "pid"))) as running:
+def served(url, queue, tmp_path, **variables):
+    with process(*SERVE, "--queue", queue, *WORKER, env=environment(url, PID_FILE=str(tmp_path / "pid"), **variables)) as running:
         yield running
 
 
@@ -61,6 +61,14 @@ def test_an_attempt_that_was_frozen_past_its_lease_is_not_settled_at_the_thaw(cl
                 os.kill(pid, signal.SIGCONT)
         ended = client.wait(task, timeout=PATIENCE)
         assert (ended.result, outcomes(url, ended).count("succeeded")) == ("resumed", 1)
+
+
+def test_a_cancelled_handler_that_keeps_the_only_slot_has_its_program_restarted(client, url, tmp_path):
+    with served(url, "hangs", tmp_path, CONCURRENCY="1"):
+        hung = submit(client, "hangs", "hang", 0)
+        until(lambda: client.get(hung).checkpoint)
+        client.cancel(hung)
+        assert client.result(submit(client, "hangs", "echo", 7), timeout=PATIENCE) == 7
 
 
 def test_large_fan_outs_pass_and_a_stop_gives_tasks_back_unspent(client, url, tmp_path):
