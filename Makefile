@@ -8,6 +8,8 @@ PROJECT =
 
 # The packages whose goroutines share memory. The race detector needs a second compile of all that they import.
 RACE_PACKAGES = $(addprefix ./shared/,worker local internal/executor internal/store/durable internal/store/pebble internal/store/memory)
+# These tests build a binary that has no race detector, or repeat other tests at a size that it makes slow.
+RACE_SKIP = TestErrandWorkerPollsSQS|TestFiveHundredEqualChildren|WithMoreStepsAndItemsThanOneRequestHolds
 
 .PHONY: help build dev demo test test-sdk race lint apidiff synth deploy dist soak bench
 
@@ -32,7 +34,7 @@ test-sdk: build ## Test the Python and TypeScript packages against errand dev
 	@scripts/test-sdk.sh
 
 race: ## Run the concurrent packages' tests under the race detector
-	scripts/with-test-env.sh env CGO_ENABLED=1 go test -vet=off -race $(RACE_PACKAGES)
+	scripts/with-test-env.sh env CGO_ENABLED=1 go test -vet=off -race -skip '$(RACE_SKIP)' $(RACE_PACKAGES)
 
 lint: ## Run go vet and golangci-lint, then ruff, mypy, Biome and tsc
 	@scripts/lint.sh
