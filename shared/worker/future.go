@@ -32,6 +32,8 @@ type started struct {
 	name string
 	// done is set if this call of the handler runs the step's function. It is closed when the step is stored or the attempt has halted.
 	done chan struct{}
+	// awaited is set once the handler waits for the step. The workflow's mu guards it.
+	awaited bool
 	// endsAtOnce is set for a new step that will probably end as it is stored. To store it and look is then cheaper than to suspend.
 	endsAtOnce bool
 }
@@ -154,8 +156,11 @@ func (w *workflow) await(ctx context.Context, steps []*started) error {
 	w.mu.Lock()
 	err := w.usable(ctx)
 	pending := slices.DeleteFunc(slices.Clone(steps), func(s *started) bool { return w.hasEnded(s.name) })
+	for _, step := range pending {
+		step.awaited = true
+	}
 	w.mu.Unlock()
-	if err != nil {
+	if w.storeErrors(); err != nil {
 		return err
 	}
 	runsHere := slices.ContainsFunc(pending, func(s *started) bool { return s.done != nil })

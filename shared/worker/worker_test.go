@@ -152,6 +152,7 @@ func deploy(t *testing.T) *client.Client {
 	if err != nil {
 		t.Fatal(err)
 	}
+	config.Log = quiet
 	service, err := host.Start(host.Config{App: app.New(config), Addr: "127.0.0.1:0", Open: true, SweepEvery: time.Minute})
 	if err != nil {
 		t.Fatal(err)

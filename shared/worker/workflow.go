@@ -51,7 +51,7 @@ type workflow struct {
 	storedNew bool
 	// signalWasReady is set if the latest wait for a signal found one at once, so that the next probably will too.
 	signalWasReady bool
-	// running counts the steps whose functions run, and failed holds the errors that wait for them. See finishWork.
+	// running counts the steps whose functions run, and failed holds the errors that are not stored yet. See storeErrors.
 	running int
 	failed  []failedWork
 	// halt, once set, is the error of every later step, and decides the outcome whatever the handler returns.
@@ -199,6 +199,7 @@ func (w *workflow) call(handler func() (json.RawMessage, error)) (json.RawMessag
 		halted := w.halt != nil
 		w.returned = true
 		w.mu.Unlock()
+		w.storeErrors()
 		if w.working.Wait(); halted {
 			_ = recover()
 		}

@@ -431,6 +431,30 @@ func TestARetryRunsAgainAllTheStepsThatFailedSideBySide(t *testing.T) {
 	f.ends(task.Succeeded, "[1,1,1]")
 }
 
+func TestARetryRunsAgainAStepThatFailedBeforeTheHandlerWaitedForIt(t *testing.T) {
+	failed := make(chan struct{})
+	f := runFlow(t, func(ctx context.Context, f *flow, job *intJob) (any, error) {
+		early := worker.StartStep(ctx, job, "early", func(context.Context, string) (int, error) {
+			if f.count("early") == 1 {
+				close(failed)
+				return 0, worker.Permanent(errOutage)
+			}
+			return 1, nil
+		})
+		<-failed
+		for _, name := range []string{"b", "c"} {
+			if _, err := worker.Step(ctx, job, name, func(context.Context, string) (int, error) { return f.count(name), nil }); err != nil {
+				return nil, err
+			}
+		}
+		return early.Wait(ctx)
+	})
+	f.ends(task.Failed, `the step "early" failed: an outage`)
+	f.retry(task.Retry{})
+	f.ends(task.Succeeded, "1")
+	f.wantCounts(map[string]int{"early": 2, "b": 1, "c": 1})
+}
+
 func TestAFunctionThatWaitsForAFailedStepReturnsWhenTheAttemptEnds(t *testing.T) {
 	failed, returned := make(chan struct{}), make(chan error, 1)
 	f := newFlow(t, func(ctx context.Context, _ *flow, job *intJob) (any, error) {
