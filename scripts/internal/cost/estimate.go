@@ -44,10 +44,10 @@ var (
 	// removal is the sweeper's, of a task that has more than one record or has a blob.
 	removal  = Usage{WriteUnits: 7, ReadUnits: 4, Calls: 9, S3Puts: 1}
 	dataBlob = Usage{WriteUnits: 5, ReadUnits: 3, Calls: 7, S3Puts: 1, S3Gets: 1}
-	// A small step, a sleep and a signal, as means over a run of ten.
-	step   = Usage{WriteUnits: 2.4, ReadUnits: 0.4, Calls: 2}
-	sleep  = Usage{WriteUnits: 6, ReadUnits: 1.4, Calls: 5, Sends: 1, Batches: 1}
-	signal = Usage{WriteUnits: 8, ReadUnits: 2.4, Calls: 7, Sends: 1, Batches: 1, Requests: 1}
+	// A small step, a sleep of up to 15 minutes and a signal, as counted means over a run of 30.
+	step   = Usage{WriteUnits: 1.33, ReadUnits: 0.17, Calls: 1.33}
+	sleep  = Usage{WriteUnits: 4.33, ReadUnits: 1.17, Calls: 4.33, Sends: 1, Batches: 1}
+	signal = Usage{WriteUnits: 5.33, ReadUnits: 3.17, Calls: 7.33, Sends: 1, Batches: 1, Requests: 1}
 )
 
 // Usage estimates what one of the tasks uses, up to its removal.
