@@ -23,6 +23,9 @@ const (
 	localBatch = 10_000
 	// followEvery is the pause between folds of a local feed. A question does not wait for it.
 	followEvery = 500 * time.Millisecond
+	// A fold of at least busyChanges is followed after followBusy. Most changes are then dropped
+	// while the store still has them in memory, and never reach its sorted files.
+	busyChanges, followBusy = 200, 50 * time.Millisecond
 )
 
 // Service folds changes and answers questions. It is safe for concurrent use.
@@ -84,8 +87,11 @@ func (s *Service) StartFeed() (err error) {
 // Follow folds the changes of a local store until ctx ends. On AWS it returns at once.
 func (s *Service) Follow(ctx context.Context) {
 	failing := false // A fault that lasts, such as a full disk, is logged once.
-	for s.backend.Ports.Feed != nil && backoff.Sleep(ctx, followEvery) == nil {
-		err := s.CatchUp(ctx)
+	for pause := followEvery; s.backend.Ports.Feed != nil && backoff.Sleep(ctx, pause) == nil; {
+		folded, err := s.foldAll(ctx)
+		if pause = followEvery; folded >= busyChanges {
+			pause = followBusy
+		}
 		if err != nil && ctx.Err() == nil && !failing {
 			s.backend.Log.ErrorContext(ctx, "statistics are behind, and will be tried again", "error", err)
 		}
@@ -95,22 +101,29 @@ func (s *Service) Follow(ctx context.Context) {
 
 // CatchUp folds the changes that a local store has made so far. On AWS it does nothing.
 func (s *Service) CatchUp(ctx context.Context) error {
+	_, err := s.foldAll(ctx)
+	return err
+}
+
+// foldAll is CatchUp, and also returns how many changes it folded.
+func (s *Service) foldAll(ctx context.Context) (folded int, err error) {
 	feed := s.backend.Ports.Feed
 	if err := s.StartFeed(); err != nil || feed == nil {
-		return err
+		return 0, err
 	}
 	s.following.Lock()
 	defer s.following.Unlock()
 	for {
 		changes, err := feed.Read(ctx, localBatch)
 		if err != nil || len(changes.Items) == 0 {
-			return err
+			return folded, err
 		}
 		if _, err := s.Fold(ctx, changes); err != nil {
-			return err
+			return folded, err
 		}
+		folded += len(changes.Items)
 		if err := feed.Drop(ctx); err != nil || !changes.More {
-			return err
+			return folded, err
 		}
 	}
 }

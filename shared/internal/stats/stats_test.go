@@ -51,6 +51,24 @@ func TestEachEventIsCountedInItsIntervalAndSeries(t *testing.T) {
 	}
 }
 
+func TestStepsAddNothingToALocalFeedAndTheirTaskIsCountedOnce(t *testing.T) {
+	w := newWorld(t)
+	w.submit("acme", "order")
+	lease := w.claim()
+	for i := range 20 {
+		_, err := w.app.Tasks.StoreSteps(w.ctx, lease, []task.StepEntry{{Name: fmt.Sprint(i), Result: []byte("1")}})
+		w.ok(err)
+	}
+	w.ok(w.app.Tasks.Settle(w.ctx, lease, success))
+	changes := w.takeChanges()
+	equal(t, "the changes: a submission, a claim and an end", len(changes.Items), 3)
+	_, err := w.Fold(w.ctx, changes)
+	w.ok(err)
+	total := w.stats(TrendQuery{}).Total
+	equal(t, "the counts", countsOf(total), Counts{Submitted: 1, Succeeded: 1})
+	equal(t, "the attempts that began and ended", [2]int64{total.WaitMS.Count, total.RunMS.Count}, [2]int64{1, 1})
+}
+
 func TestMembersAreCountedOnlyWhenAskedFor(t *testing.T) {
 	w := newWorld(t)
 	w.fanOut(3, 2)

@@ -141,6 +141,7 @@ func (s *Service) pageSteps(ctx context.Context, seen *rules.Task, rule taskRule
 	return onlyFor(seen, func(t *rules.Task, exists bool) (record.Change, error) {
 		t.Steps.Drop(log.Paged - t.Steps.Paged)
 		change, err := rule(t, exists)
-		return change.And(record.Write()), err
+		change.Write = true
+		return change, err
 	}), err
 }

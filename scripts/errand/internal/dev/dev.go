@@ -20,6 +20,9 @@ import (
 	"github.com/errand/errand/shared/worker"
 )
 
+// exampleConcurrency is high because the example programs mostly wait for the disk, and attempts that run together share a sync.
+const exampleConcurrency = 128
+
 // Commands returns the commands of this package.
 func Commands(a *cli.App) []*cobra.Command { return cli.Serve.List(devCommand(a)) }
 
@@ -77,7 +80,7 @@ func run(ctx context.Context, a *cli.App, options local.Options, python *pipelin
 		return err
 	}
 	options.Untracked, options.Log = options.HeartbeatWindow == 0, a.Logger(slog.LevelInfo)
-	w := worker.New(worker.Options{Queue: cli.DefaultName, Log: options.Log})
+	w := worker.New(worker.Options{Queue: cli.DefaultName, Concurrency: exampleConcurrency, Log: options.Log})
 	examples.Register(w)
 	stopPython, err := python.Serve(ctx, w, a.Notes)
 	if err != nil {

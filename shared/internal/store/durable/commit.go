@@ -66,6 +66,7 @@ func (t table[T]) Commit(ctx context.Context, current Stored[T], rule Rule[T]) (
 		change.Effects = t.backend.fillOutbox(outboxOf(value), change.Effects)
 		write, err := t.Replace(current, value)
 		if err == nil {
+			write.Quiet = change.Quiet
 			err = t.backend.write(ctx, append([]port.Write{write}, change.With...))
 		}
 		conflict, lost := errors.AsType[*port.ConflictError](err)

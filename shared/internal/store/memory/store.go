@@ -83,7 +83,9 @@ func (s *store) Transact(_ context.Context, writes []port.Write) error {
 			s.table.ReplaceOrInsert(place{at: record.Key, key: record.Key})
 		}
 		s.reindex(record.Key, record.Indexes)
-		s.feed.add(record.Key, s.records[record.Key], record)
+		if !write.Quiet {
+			s.feed.add(record.Key, s.records[record.Key], record)
+		}
 		s.records[record.Key] = record
 	}
 	return nil

@@ -145,6 +145,7 @@ func (f *feed) Read(_ context.Context, limit int) (port.Changes, error) {
 	if f.read = f.read[:0]; before <= f.first {
 		return changes, nil
 	}
+	changes.Items = make([]port.Change, 0, min(before-f.first, uint64(limit)))
 	err := f.db.use(func() error {
 		return f.db.scan(bounds{from: changeKey(f.first), before: changeKey(before), limit: limit}, func(key, value []byte) error {
 			sequence := binary.BigEndian.Uint64(key[1:])

@@ -49,7 +49,9 @@ func TestTheFeedHasEveryAcknowledgedChangeAfterAPowerCut(t *testing.T) {
 	must(t, p.Feed.Drop(ctx))
 	must(t, p.Store.Delete(ctx, newRecord("other").Key, "r1")) // This syncs the drop too.
 	cutPower()
-	must(t, p.Store.Delete(ctx, record.Key, "r2"))
+	record.Revision = "r3"
+	must(t, p.Store.Put(ctx, port.Write{Record: record, Expect: "r2", Quiet: true}))
+	must(t, p.Store.Delete(ctx, record.Key, "r3"))
 	wantChanges(t, p.Feed, "3 task1:second>")
 }
 

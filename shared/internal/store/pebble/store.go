@@ -60,7 +60,9 @@ func (s store) Transact(_ context.Context, writes []port.Write) error {
 			}
 			b.set(recordKey(current.Key), encodeRecord(write.Record))
 			b.moveEntries(current, write.Record)
-			b.report(current, write.Record)
+			if !write.Quiet {
+				b.report(current, write.Record)
+			}
 		}
 		return nil
 	})

@@ -57,6 +57,8 @@ type Record struct {
 type Write struct {
 	Record Record
 	Expect Revision
+	// Quiet lets a store leave the write out of its change feed, which saves a local one much of its work.
+	Quiet bool
 }
 
 // ConflictError reports a failed condition.

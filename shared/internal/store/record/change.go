@@ -17,6 +17,8 @@ type Change struct {
 	With []port.Write
 	// Effects are carried out once the write is durable. Each must be safe to repeat.
 	Effects []Effect
+	// Quiet is set if the write changes nothing that the statistics read. And clears it. See port.Write.Quiet.
+	Quiet bool
 }
 
 // Write returns the change that writes the record and then carries out the effects.

@@ -44,6 +44,7 @@ func (t *Task) FindStep(name string, paged map[string]*steps.Step) *steps.Step {
 func (t *Task) StoreSteps(m record.Moment, leaseID string, batch Batch) (change record.Change, err error) {
 	change = t.underLease(m, leaseID, func() (change record.Change) {
 		change, err = t.addSteps(m, batch)
+		change.Quiet = true // The same attempt still runs.
 		return change
 	})
 	return change, err
