@@ -10,7 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -21,7 +21,10 @@ import (
 // runTimeout ends a run that has stalled.
 const runTimeout = 10 * time.Minute
 
-var loopbackURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
+var (
+	loopbackURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
+	peakLine    = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+)
 
 // dev is a running "errand dev" with its default settings.
 type dev struct {
@@ -58,14 +61,16 @@ func (b *bench) withDev(ctx context.Context, use func(context.Context, *dev) err
 	if err == nil {
 		err = use(ctx, d)
 	}
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Process.Pid)) // Only Linux has it.
 	if err = errors.Join(err, process.Process.Signal(syscall.SIGTERM), process.Wait()); err != nil {
 		return 0, err
 	}
-	peak = process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-	if runtime.GOOS != "darwin" { // elsewhere it is in KiB
-		peak *= 1024
+	// On Linux, a child's Maxrss is at least that of its parent, which has run the peers' workers.
+	if match := peakLine.FindSubmatch(status); match != nil {
+		kibibytes, err := strconv.ParseInt(string(match[1]), 10, 64)
+		return kibibytes << 10, err
 	}
-	return peak, nil
+	return process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss, nil // in bytes, on macOS
 }
 
 func connect(stdout io.Reader) (*dev, error) {

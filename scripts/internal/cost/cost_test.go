@@ -35,6 +35,7 @@ func TestTheEstimateHasTheWriteUnitsAndCallsOfCountedRuns(t *testing.T) {
 		"10 KB of data":  {Workload{DataBytes: 10_000, Compression: 0.75}, 18, 21},
 		"a 10 KB result": {Workload{ResultBytes: 10_000, Compression: 0.75}, 15, 16},
 		"a retry":        {Workload{Compression: 1, Retries: 1}, 18, 20},
+		"30 steps":       {Workload{Compression: 1, Steps: 30}, 46, 45},
 		"typical":        {typical, 9, 8},
 		"four minutes":   {long, 53, 52},
 	} {

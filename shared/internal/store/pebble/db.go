@@ -29,6 +29,9 @@ const (
 	cacheBytes      = 48 << 20
 	memTableBytes   = 12 << 20
 	bloomBitsPerKey = 10
+	// compactAfter is three times Pebble's default. Our keys are hashes, so each compaction rewrites
+	// the whole next level, and fewer of them halve that work. The filters keep reads fast meanwhile.
+	compactAfter = 12
 )
 
 var errClosed = errors.New("the data directory is closed")
@@ -93,6 +96,9 @@ func (db *DB) options() *pebble.Options {
 		Logger:        quietLogger{pebble.DefaultLogger},
 		CacheSize:     cacheBytes,
 		MemTableSize:  memTableBytes,
+
+		L0CompactionThreshold: compactAfter,
+		L0StopWritesThreshold: 2 * compactAfter,
 		// Pinned, so that a newer Pebble does not change our format unasked.
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 	}
