@@ -32,6 +32,8 @@ const (
 	// compactAfter is three times Pebble's default. Our keys are hashes, so each compaction rewrites
 	// the whole next level, and fewer of them halve that work. The filters keep reads fast meanwhile.
 	compactAfter = 12
+	// With more than busyWriters writes under way, syncs are busySyncPause apart. See syncPause.
+	busyWriters, busySyncPause = 16, time.Millisecond
 )
 
 var errClosed = errors.New("the data directory is closed")
@@ -46,6 +48,8 @@ type DB struct {
 	disk   diskWatch
 	feed   feed
 	recent recent
+	// writers counts the synced writes that hold their locks and have not returned.
+	writers atomic.Int64
 
 	stopExpiry context.CancelFunc
 	expiry     sync.WaitGroup
@@ -99,12 +103,22 @@ func (db *DB) options() *pebble.Options {
 
 		L0CompactionThreshold: compactAfter,
 		L0StopWritesThreshold: 2 * compactAfter,
+		WALMinSyncInterval:    db.syncPause,
 		// Pinned, so that a newer Pebble does not change our format unasked.
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 	}
 	// Every new record begins with a read of a key that is not there. Deeper levels inherit the filter.
 	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(bloomBitsPerKey)
 	return opts
+}
+
+// syncPause is how long Pebble waits after a sync before the next. A sync takes processor time however few writes it
+// serves, so a busy store lets more of them gather. Each write still waits for its sync, and a lone writer never pauses.
+func (db *DB) syncPause() time.Duration {
+	if db.writers.Load() > busyWriters {
+		return busySyncPause
+	}
+	return 0
 }
 
 // quietLogger drops Pebble's progress notes and keeps its errors. A failed sync
@@ -146,6 +160,8 @@ func (db *DB) use(do func() error) error {
 func (db *DB) write(keys []port.Key, fill func(batch) error) error {
 	return db.use(func() error {
 		defer db.locks.lock(keys)()
+		db.writers.Add(1)
+		defer db.writers.Add(-1)
 		return db.commit(pebble.Sync, fill)
 	})
 }
