@@ -73,6 +73,18 @@ func TestARateOverADayWaitsLongerThanAMessageCan(t *testing.T) {
 	w.claim(1)
 }
 
+func TestASweeperWhoseClockIsAheadDoesNotEraseAClaimThatStillCounts(t *testing.T) {
+	w := newWorld(t)
+	w.put("hourly", `{"rate":{"count":1,"per_ms":3600000}}`)
+	w.submit("p", "1", "")
+	w.succeed(w.claim(1)...)
+	w.sweepAfter(30 * time.Minute)
+	w.sweepAfter(30*time.Minute + 80*time.Second)
+	w.now = w.now.Add(-90 * time.Second)
+	w.submit("p", "2", "")
+	w.claim(0)
+}
+
 func TestAHandlerHoldsItsWholeKeyAndNoOther(t *testing.T) {
 	w := newWorld(t)
 	w.put("api", `{"per":["/data/0"],"concurrency":2}`)

@@ -18,6 +18,8 @@ const (
 	holdersCheck = 15 * time.Minute
 	// longestSleep bounds the time between the sweeper's checks of a key that has waiters.
 	longestSleep = time.Hour
+	// clockMargin is how long a key outlives its past claims, because the next claim's clock may be behind the sweeper's.
+	clockMargin = 2 * time.Minute
 )
 
 // Key is the record of one key of a limit. It exists while the key is in use. Its waiters are records of their own.
@@ -170,9 +172,8 @@ func (k *Key) SetAlarm(b Bounds, now record.Time) bool {
 }
 
 // Idle reports whether the record may be removed, given that the key has no waiters.
-// It is kept for a grace longer than its past claims count, because the next claim's clock may be behind.
 func (k *Key) Idle(m record.Moment, b Bounds) bool {
-	return len(k.Holders) == 0 && k.Waiting == 0 && (b == Bounds{} || m.Now >= k.busyUntil(b).Add(m.Grace))
+	return len(k.Holders) == 0 && k.Waiting == 0 && (b == Bounds{} || m.Now >= k.busyUntil(b).Add(clockMargin))
 }
 
 // busyUntil is when the key's hold is over and its past claims no longer count.
@@ -201,7 +202,7 @@ func (k *Key) Checked(m record.Moment, b Bounds) record.Change {
 	case len(k.Holders) > 0:
 		k.Due = m.Now.Add(holdersCheck)
 	case k.Waiting == 0:
-		k.Due = max(m.Now, k.busyUntil(b)).Add(m.Grace)
+		k.Due = max(m.Now.Add(m.Grace), k.busyUntil(b).Add(clockMargin))
 	case k.Stalled:
 		k.Due = m.Now.Add(longestSleep)
 	case wakes.Sub(m.Now) > port.MaxDelay:
