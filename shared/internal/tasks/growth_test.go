@@ -109,6 +109,16 @@ func TestAReaderIsNotMisledByACheckpointThatWasJustReplaced(t *testing.T) {
 	equal(t, "the checkpoint", string(w.get(id).Checkpoint), text(5000, "b"))
 }
 
+func TestARepeatWhoseTaskExpiresWhileItIsReadMakesANewTask(t *testing.T) {
+	w := inMemory(t)
+	data := text(5000, "a")
+	id := w.submit(data)
+	w.work(echoData)
+	w.before(is(porttest.OpGetBlob), func() { w.pass(2 * retention) })
+	equal(t, "the id", w.submit(data), id)
+	equal(t, "its state", w.get(id).State, task.Queued)
+}
+
 func TestTwentyFanOutsAtOnceReadEachPageOnce(t *testing.T) {
 	w := inMemory(t)
 	var reads atomic.Int64

@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/errand/errand/shared/internal/store/durable"
@@ -39,6 +40,9 @@ func (s *Service) Submit(ctx context.Context, submission *task.SubmitTask, optio
 	s.tasks.FollowUp(ctx, &c)
 	if !c.Write {
 		view, err := s.viewWhole(ctx, c.Stored)
+		if errors.Is(err, task.ErrNotFound) {
+			return s.Submit(ctx, submission, options) // The task that was found has expired since, so its id is free.
+		}
 		return view, created, err
 	}
 	view := s.viewAlone(c.Value)
