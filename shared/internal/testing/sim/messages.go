@@ -35,7 +35,7 @@ func (w *world) post(by author, call porttest.Call, failing bool) error {
 		switch {
 		case w.spendFault(w.conditions.lossRate):
 			w.count(messageLost)
-			w.lostMessage = true
+			w.lostMessage, w.lastChange = true, max(w.lastChange, w.now) // Each loss needs another resend, and the budget bounds them.
 		case w.spendFault(w.conditions.lateRate):
 			w.count(messageLate)
 			w.after(w.lateness(), deliver)
@@ -111,6 +111,9 @@ func (w *world) checkSend(by author, frame *task.DispatchRequest) {
 		return
 	}
 	s := w.sendsOf(frame)
+	if by.faulted && s.bySweepers+s.byOthers == 0 {
+		s.budget++ // The fault of this very call has already left the budget.
+	}
 	if by.sweeps {
 		// Sweepers may race at each resend, and a fault may make one forget that it has sent.
 		rounds := 2 + int((w.now-s.firstAt)/maxIdle) + (s.budget-w.conditions.budget)*maxOutage

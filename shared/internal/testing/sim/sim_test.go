@@ -56,9 +56,9 @@ func TestSimulationKeepsEveryPromiseUnderFaults(t *testing.T) {
 		seed := slices.Min(failures[violation])
 		trace, err := traceOf(t, seed)
 		lines := strings.SplitAfter(trace, "\n")
-		t.Errorf("%d seeds fail as %q. The first, seed %d, ends:\n%s\n%v\n"+
+		t.Errorf("The seeds %d fail as %q. The first, seed %d, ends:\n%s\n%v\n"+
 			"Replay it: go test ./shared/internal/testing/sim -run Simulation -args -kind=%s -seed %d",
-			len(failures[violation]), violation, seed, strings.Join(lines[max(len(lines)-shownLines, 0):], ""), err, *kind, seed)
+			failures[violation], violation, seed, strings.Join(lines[max(len(lines)-shownLines, 0):], ""), err, *kind, seed)
 	}
 	for name, count := range tally.All() {
 		t.Logf("%9d  %s", count, name)
