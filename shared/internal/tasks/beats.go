@@ -40,14 +40,12 @@ type heldLease struct {
 func (h *heldLease) window() time.Duration { return time.Duration(h.WindowMS) * time.Millisecond }
 
 // silentFor is the time since the lease's claim, or its latest stored beat.
-func (h *heldLease) silentFor(now record.Time) time.Duration {
-	return now.Sub(max(h.StartedAt, h.BeatAt))
-}
+func (h *heldLease) silentFor(now record.Time) time.Duration { return now.Sub(h.HeardAt()) }
 
 func newSharedBeats(b *durable.Backend) *sharedBeats {
 	s := &sharedBeats{backend: b, worker: sync.OnceValue(b.NewNonce), held: map[string]*heldLease{}}
 	s.table = durable.Register(b, durable.Kind[rules.Beats]{
-		Names: []string{rules.KindBeats}, Format: func(*rules.Beats) int { return 2 }, Receive: s.receive,
+		Names: []string{rules.KindBeats}, Format: func(*rules.Beats) int { return 2 }, Receive: s.receive, Busy: true,
 		Place: func(beats *rules.Beats) durable.Placement {
 			return durable.Placement{TTL: beats.ExpiresAt.UTC()}
 		},
@@ -125,8 +123,8 @@ func (s *sharedBeats) nextBeats(now record.Time) (beats map[string]record.Time, 
 	return beats, window
 }
 
-// noteStored takes in a record that was just written. It gives up each lease that has been cancelled, and each that was silent
-// for a whole window before the write ended, since the sweeper may have read the record earlier and taken that lease away.
+// noteStored takes in a record that was just written. It gives up each lease that has been cancelled or cut off, and each that
+// was silent for a whole window before the write ended, since a record that held its cutoff may have expired by then.
 func (s *sharedBeats) noteStored(stored *rules.Beats) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -136,7 +134,7 @@ func (s *sharedBeats) noteStored(stored *rules.Beats) {
 		case h.silentFor(now) > 2*h.window():
 			delete(s.held, id)
 		case h.givenUp:
-		case beat.KeepUntil == 0 && h.silentFor(now) < h.window():
+		case beat.KeepUntil == 0 && h.HeardAt() > stored.Cutoff && h.silentFor(now) < h.window():
 			h.Beat(beat.At)
 		default:
 			h.givenUp = true
@@ -154,6 +152,18 @@ func (s *sharedBeats) receive(ctx context.Context, key port.Key, body []byte) er
 		return b.End(s.backend.Moment().Now, *ended), nil
 	})
 	return err
+}
+
+// forSweep is of for the sweeper, which may then take the lease away if it has run out by now.
+func (s *sharedBeats) forSweep(ctx context.Context, t *rules.Task, now record.Time) (*rules.Beats, error) {
+	lease := t.SharedLease()
+	if lease == nil {
+		return nil, nil
+	}
+	c, err := s.table.Change(ctx, rules.BeatsKey(lease.Worker), func(b *rules.Beats, _ bool) (record.Change, error) {
+		return b.CutOffIfSilent(now, *lease), nil
+	})
+	return c.Value, err
 }
 
 // of reads the record that has the beats of a task's attempt. It returns nil if the task's own record has them.

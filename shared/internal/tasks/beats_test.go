@@ -38,6 +38,19 @@ func TestASharedBeatKeepsOnlyTheAttemptsThatStillBeat(t *testing.T) {
 	w.refused(w.Heartbeat(w.ctx, c.Held, nil), task.ErrLeaseLost)
 }
 
+func TestABeatThatRacesASweeperWhoseClockIsAheadKeepsItsLease(t *testing.T) {
+	w := billed(t)
+	id := w.submit(`1`)
+	c := w.claim()
+	writesTask := func(call porttest.Call) bool { return len(call.Writes) == 1 && call.Writes[0].Record.Key.Partition == "task#"+id }
+	w.before(writesTask, func() {
+		w.advance(-window) // The worker's clock says that its lease has half a window left.
+		w.ok(w.Heartbeat(w.ctx, c.Held, nil))
+	})
+	w.pass(window * 3 / 2)
+	equal(t, "its state", w.get(id).State, task.Running)
+}
+
 func TestAWorkerThatSharesBeatsHearsOfACancelInAnotherProcess(t *testing.T) {
 	for _, eventIsLost := range []bool{false, true} {
 		w := billed(t)

@@ -28,6 +28,9 @@ func (l *Lease) Held(id string) bool { return l != nil && l.ID == id }
 // Beat records a heartbeat.
 func (l *Lease) Beat(now Time) { l.BeatAt = max(l.BeatAt, now) }
 
+// HeardAt is the time of the latest beat, or of the claim if there has been none.
+func (l *Lease) HeardAt() Time { return max(l.StartedAt, l.BeatAt) }
+
 // Slack is how old a stored beat may be and still stand for a new one. It lets a worker's attempts share
 // their beats, and is added to the window. It is a little less than the time between an attempt's beats.
 func (l *Lease) Slack() time.Duration {
@@ -40,7 +43,7 @@ func (l *Lease) Slack() time.Duration {
 // ExpiresAt is when the lease may be taken away unless it beats again. A lease
 // needs a window or a timeout.
 func (l *Lease) ExpiresAt() Time {
-	silence := max(l.StartedAt, l.BeatAt).Add(l.Slack()) + Time(l.WindowMS)
+	silence := l.HeardAt().Add(l.Slack()) + Time(l.WindowMS)
 	if l.WindowMS == 0 || (l.TimeoutAt != 0 && l.TimeoutAt <= silence) {
 		return l.TimeoutAt
 	}

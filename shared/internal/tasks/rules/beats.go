@@ -17,6 +17,8 @@ const KindBeats = "beats"
 type Beats struct {
 	// Leases is keyed by the lease's id.
 	Leases map[string]Beat `json:"leases"`
+	// Cutoff is set by the sweeper. It may have taken away any lease that was last heard of at or before that time.
+	Cutoff record.Time `json:"cutoff,omitzero"`
 	// ExpiresAt is after every lease in the record has run out.
 	ExpiresAt record.Time    `json:"exp"`
 	Unknown   jsontext.Value `json:",embed"`
@@ -66,6 +68,19 @@ func (b *Beats) End(now record.Time, ended AttemptEnded) record.Change {
 	}
 	until := now + record.Time(2*ended.WindowMS)
 	b.Leases[ended.Lease], b.ExpiresAt = Beat{At: now, KeepUntil: until}, max(b.ExpiresAt, until)
+	return record.Write()
+}
+
+// CutOffIfSilent must be committed before the sweeper takes a lease away for its silence. Either a beat comes first
+// and the lease lives, or the worker's next write finds the cutoff, however the two clocks differ. One write
+// also serves a dead worker's other leases.
+func (b *Beats) CutOffIfSilent(now record.Time, lease record.Lease) record.Change {
+	lease.Beat(b.Leases[lease.ID].At)
+	if lease.TimedOut(now) || lease.ExpiresAt() > now || lease.HeardAt() <= b.Cutoff {
+		return record.Change{}
+	}
+	window := record.Time(lease.WindowMS)
+	b.Cutoff, b.ExpiresAt = now.Add(-lease.Slack())-window, max(b.ExpiresAt, now+2*window)
 	return record.Write()
 }
 
