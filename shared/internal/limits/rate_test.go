@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/errand/errand/shared/internal/store/port"
+	"github.com/errand/errand/shared/internal/store/port/porttest"
 	"github.com/errand/errand/shared/internal/tasks"
 	"github.com/errand/errand/shared/task"
 )
@@ -83,6 +85,23 @@ func TestASweeperWhoseClockIsAheadDoesNotEraseAClaimThatStillCounts(t *testing.T
 	w.now = w.now.Add(-90 * time.Second)
 	w.submit("p", "2", "")
 	w.claim(0)
+}
+
+func TestAClaimThatMeetsAnotherWriteOfItsTaskKeepsTheStartThatItCounted(t *testing.T) {
+	w := newWorld(t)
+	w.put("hourly", `{"rate":{"count":1,"per_ms":3600000}}`)
+	id := w.submit("p", "1", "")
+	w.fail = func(call porttest.Call) bool {
+		if len(call.Writes) == 1 && call.Writes[0].Record.Key.Partition == "task#"+id {
+			w.fail = nil
+			same, err := w.ports.Store.Get(t.Context(), call.Writes[0].Record.Key)
+			w.check(err)
+			same.Revision = "another"
+			w.check(w.ports.Store.Put(t.Context(), port.Write{Record: same, Expect: call.Writes[0].Expect}))
+		}
+		return false
+	}
+	w.claim(1)
 }
 
 func TestAHandlerHoldsItsWholeKeyAndNoOther(t *testing.T) {

@@ -28,6 +28,9 @@ type Claimed struct {
 	Trace string
 	// worker is the id of this process's shared heartbeat record. It is empty if the attempt beats into its task's record.
 	worker string
+	// pass is the gate's latest answer. If that counted a start against a rate, ticket is the task's ticket at the time.
+	pass   *Pass
+	ticket string
 }
 
 // Accept deals with a task's frame that arrived on queue, for a worker that has

@@ -86,7 +86,15 @@ func (s *Service) passGate(ctx context.Context, seen *rules.Task, claimed *Claim
 	if s.gate() == nil || claimed.Data == nil { // Without its data the task fails, and needs no slot.
 		return claim, nil
 	}
-	pass, err := s.gate().Claim(ctx, claimed.Held.key, seen, claimed.Data)
+	// After a conflict that left the ticket alone, the earlier pass stands. Its start is counted, and would itself block a second try.
+	var err error
+	if claimed.pass == nil || claimed.pass.At == 0 || claimed.ticket != seen.Ticket() {
+		claimed.pass, err = s.gate().Claim(ctx, claimed.Held.key, seen, claimed.Data)
+	}
+	pass := claimed.pass
+	if pass != nil && pass.At != 0 {
+		claimed.ticket = seen.Ticket()
+	}
 	return func(t *rules.Task, m record.Moment) record.Change {
 		if pass == nil {
 			return record.Change{}
