@@ -42,7 +42,9 @@ func TestABeatThatRacesASweeperWhoseClockIsAheadKeepsItsLease(t *testing.T) {
 	w := billed(t)
 	id := w.submit(`1`)
 	c := w.claim()
-	writesTask := func(call porttest.Call) bool { return len(call.Writes) == 1 && call.Writes[0].Record.Key.Partition == "task#"+id }
+	writesTask := func(call porttest.Call) bool {
+		return len(call.Writes) == 1 && call.Writes[0].Record.Key.Partition == "task#"+id
+	}
 	w.before(writesTask, func() {
 		w.advance(-window) // The worker's clock says that its lease has half a window left.
 		w.ok(w.Heartbeat(w.ctx, c.Held, nil))
