@@ -11,7 +11,7 @@ RACE_PACKAGES = $(addprefix ./shared/,worker local internal/executor internal/st
 # These tests build a binary that has no race detector, or repeat other tests at a size that it makes slow.
 RACE_SKIP = TestErrandWorkerPollsSQS|TestFiveHundredEqualChildren|WithMoreStepsAndItemsThanOneRequestHolds
 
-.PHONY: help build dev demo test test-sdk race lint apidiff synth deploy dist soak bench
+.PHONY: help build dev demo test test-web test-sdk race lint apidiff synth deploy dist soak bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-8s %s\n", $$1, $$2 }' Makefile
@@ -27,8 +27,10 @@ demo: build ## Submit one task twice to a throwaway service and show its result
 
 test: ## Run every test, against stand-ins for AWS that it installs (needs Node.js)
 	scripts/with-test-env.sh go test -vet=off -timeout 30m ./...
+	$(MAKE) -j2 test-web test-sdk
+
+test-web: ## Test the console in Chromium
 	scripts/with-test-env.sh go test -C shared/internal/testing/web -vet=off ./...
-	$(MAKE) test-sdk
 
 test-sdk: build ## Test the Python and TypeScript packages against errand dev
 	@scripts/test-sdk.sh
