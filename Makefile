@@ -29,7 +29,7 @@ test: ## Run every test, against stand-ins for AWS that it installs (needs Node.
 	scripts/with-test-env.sh go test -vet=off -timeout 30m ./...
 	$(MAKE) -j2 test-web test-sdk
 
-test-web: ## Test the console in Chromium
+test-web: ## Test the console in Chromium, the OpenAPI document and the schema of the project file
 	scripts/with-test-env.sh go test -C shared/internal/testing/web -vet=off ./...
 
 test-sdk: build ## Test the Python and TypeScript packages against errand dev
