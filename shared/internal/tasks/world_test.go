@@ -180,7 +180,7 @@ func (w *world) advance(d time.Duration) {
 	}
 }
 
-// pass moves the clock and sweeps, as another process.
+// pass moves the clock and sweeps.
 func (w *world) pass(d time.Duration) durable.Report {
 	w.t.Helper()
 	w.advance(d)
@@ -191,7 +191,12 @@ func (w *world) pass(d time.Duration) durable.Report {
 	return report
 }
 
-func (w *world) sweep() durable.Report { return w.backend.Sweep(w.ctx) }
+// sweep uses a backend of its own, so that it can run while a write of this process is held up with its lock taken.
+func (w *world) sweep() durable.Report {
+	sweeper := durable.New(w.backend.Config)
+	tasks.New(sweeper)
+	return sweeper.Sweep(w.ctx)
+}
 
 // remains counts the records and blobs that are still stored, and that no TTL will remove.
 func (w *world) remains() (count int) {
