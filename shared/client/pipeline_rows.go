@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"iter"
 	"net/url"
 	"time"
 
@@ -46,6 +47,11 @@ func (c *Client) Output(ctx context.Context, id, cursor string, wait time.Durati
 		err = backoff.Sleep(ctx, min(wait, minWaitPeriod)-time.Since(asked))
 	}
 	return page, err
+}
+
+// NewestOutput yields a pipeline's output rows backwards, from the newest to the oldest that is kept.
+func (c *Client) NewestOutput(ctx context.Context, id string) iter.Seq2[json.RawMessage, error] {
+	return each[json.RawMessage](ctx, c, get("/output", url.Values{"order": {"newest"}}).under("pipeline", id))
 }
 
 // RowChecker checks input rows as the service does, so that a sender can find

@@ -1,6 +1,8 @@
 package pipeline_test
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -71,6 +73,27 @@ func TestDeletingNeedsAYes(t *testing.T) {
 	id := u.status().PipelineID
 	u.ok("delete", monitorID, "--yes")
 	u.shows(u.fails("get", id), "there is no pipeline")
+}
+
+func TestTheNewestOutputIsPrintedBackwards(t *testing.T) {
+	u := newMonitor(t)
+	if got := u.ok("output", monitorID, "--newest", "3"); got != "" {
+		t.Errorf("a pipeline without output printed %q", got)
+	}
+	var rows []string
+	for n := range 1500 { // More than one page.
+		rows = append(rows, fmt.Sprintf("a%d,1,1", n))
+	}
+	u.rows(rows...).ok("send", monitorID, "-", "--wait")
+	want := slices.Collect(strings.Lines(u.ok("output", monitorID)))
+	slices.Reverse(want)
+	for flag, count := range map[string]int{"1": 1, "1200": 1200, "9999": 1500} {
+		if got := u.ok("output", monitorID, "--newest", flag); got != strings.Join(want[:count], "") {
+			t.Errorf("--newest %s printed %d rows, which are not the last %d backwards", flag, strings.Count(got, "\n"), count)
+		}
+	}
+	_, notes := u.exits(cli.ExitUsage, "output", monitorID, "--newest", "1", "--follow")
+	u.shows(notes, "newest", "follow")
 }
 
 func TestOutputIsFollowedAndGoesOnFromItsCursor(t *testing.T) {
