@@ -113,7 +113,7 @@ func (c *Client) StartOperation(ctx context.Context, op task.Operation, idempote
 	return started, err
 }
 
-// Operations yields the tasks of the bulk operations that the token may see.
+// Operations yields the tasks of the bulk operations that the token may see. The data of each is its task.Operation.
 func (c *Client) Operations(ctx context.Context) iter.Seq2[task.Task, error] {
 	return each[task.Task](ctx, c, get("/v1/operations", nil))
 }

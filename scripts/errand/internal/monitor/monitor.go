@@ -3,6 +3,7 @@ package monitor
 
 import (
 	"context"
+	"encoding/json"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -87,10 +88,12 @@ func operationsCommand(a *cli.App) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.WithClient(func(ctx context.Context, c *client.Client, _ []string) error {
 			return cli.PrintFirst(a, limit, c.Operations(ctx), cli.Listing[task.Task]{
-				Header: []string{"OPERATION", "STATE", "TENANT", "STARTED", "PROGRESS"},
+				Header: []string{"OPERATION", "ACTION", "STATE", "TENANT", "STARTED", "PROGRESS"},
 				None:   `There are no operations. "errand retry" and "errand cancel" start one with --per-second.`,
 				Row: func(t task.Task) []string {
-					return []string{t.TaskID, string(t.State), t.TenantID, display.Time(t.CreatedAt), cli.ProgressText(t.Progress)}
+					var op task.Operation
+					_ = json.Unmarshal(t.Data, &op) // An operation whose data is lost is listed without its action.
+					return []string{t.TaskID, string(op.Action), string(t.State), t.TenantID, display.Time(t.CreatedAt), cli.ProgressText(t.Progress)}
 				},
 			})
 		}),

@@ -47,6 +47,7 @@ func TestAnIncidentIsFoundAndRepairedFromTheCommandLine(t *testing.T) {
 	s.Run("", append(retry, "--yes")...).Want(t, cli.ExitOK, "", "Retried 3 tasks.")
 	s.Run("", append(retry, "--yes")...).Want(t, cli.ExitOK, "", "nothing to retry")
 	s.Run("", "operations").Want(t, cli.ExitOK, "3 of 3", "")
+	s.Run("", "operations").Want(t, cli.ExitOK, " retry ", "")
 	s.Run("", "get", ids[0], "--wait").Want(t, cli.ExitOK, "1 of 1: paid", "")
 	s.Run("", "failures").Want(t, cli.ExitOK, "", "is still failed")
 }

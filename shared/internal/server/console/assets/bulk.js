@@ -58,6 +58,7 @@ export async function operationsCard(visit, subject) {
   if (!found || (found.whole && found.items.length === 0)) return null;
   const columns = [
     ["Operation", (task) => idLink("tasks", task.task_id)],
+    ["Action", (task) => describeOperation(task)?.title],
     ["State", (task) => badge(task.state)],
     ["Progress", (task) => task.progress && progressOf(task), "wide"],
     ["Started", (task) => when(task.created_at), "number"],

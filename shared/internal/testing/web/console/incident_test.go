@@ -112,7 +112,7 @@ func TestASpikeLeadsToItsFailureGroupsTheirTasksAndAPacedRetry(t *testing.T) {
 		t.Error("the retry must touch the tasks of the spike, and no other")
 	}
 	b.open("failures")
-	b.see("Bulk operations", "charge-card 1 ")
+	b.see("Bulk operations", "Bulk retry", "charge-card 1 ")
 }
 
 func TestAnIncidentCanBeRunByKeyboard(t *testing.T) {
