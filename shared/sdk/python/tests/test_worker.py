@@ -191,6 +191,17 @@ def test_a_wait_passes_except_exception_and_runs_finally():
     assert (errand.testing.run(wait, None).state, seen) == ("waiting", ["finally"])
 
 
+def test_a_unit_test_leaves_no_asyncio_task_pending():
+    left = []
+
+    @errand.Worker().handle("careless", "1")
+    async def careless(job):
+        left.append(asyncio.create_task(asyncio.Event().wait()))
+
+    assert errand.testing.run(careless, None).state == "succeeded"
+    assert left[0].cancelled()
+
+
 CHILD = errand.Program("child", "1")
 
 

@@ -155,14 +155,19 @@ def _event_loop(handler: Handler[Any, Any]) -> Iterator[asyncio.AbstractEventLoo
     if not handler.is_async:
         yield None
         return
-    with contextlib.closing(asyncio.new_event_loop()) as loop:
-        thread = threading.Thread(target=loop.run_forever, daemon=True)
-        thread.start()
-        try:
-            yield loop
-        finally:
-            loop.call_soon_threadsafe(loop.stop)
-            thread.join()
+    loop = asyncio.new_event_loop()
+
+    def serve() -> None:
+        with asyncio.Runner(loop_factory=lambda: loop):  # At its end it cancels the tasks that are left, and closes the loop.
+            loop.run_forever()
+
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    try:
+        yield loop
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
 
 
 def _through_json(value: object) -> Any:
