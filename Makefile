@@ -10,6 +10,8 @@ PROJECT =
 RACE_PACKAGES = $(addprefix ./shared/,worker local internal/executor internal/store/durable internal/store/pebble internal/store/memory)
 # These tests build a binary that has no race detector, or repeat other tests at a size that it makes slow.
 RACE_SKIP = TestErrandWorkerPollsSQS|TestFiveHundredEqualChildren|WithMoreStepsAndItemsThanOneRequestHolds
+# These start first, so that they do not run alone at the end.
+SLOWEST_TESTS = ./shared/internal/testing/e2e
 
 .PHONY: help build dev demo test test-web test-sdk race lint apidiff synth deploy dist soak bench
 
@@ -26,7 +28,7 @@ demo: build ## Submit one task twice to a throwaway service and show its result
 	@scripts/demo.sh bin/errand
 
 test: ## Run every test, against stand-ins for AWS that it installs (needs Node.js)
-	scripts/with-test-env.sh go test -vet=off -timeout 30m ./...
+	scripts/with-test-env.sh go test -vet=off -timeout 15m $(SLOWEST_TESTS) ./...
 	$(MAKE) -j2 test-web test-sdk
 
 test-web: ## Test the console in Chromium, the OpenAPI document and the schema of the project file
