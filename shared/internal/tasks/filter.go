@@ -35,6 +35,8 @@ type Filter struct {
 
 	// Within lists the scopes to search, each with a tenant and a namespace. It is needed if NeedsScopes is true.
 	Within []Scope
+	// WithData makes List return each task's data. A page's size does not count it, so set it only where the data is small.
+	WithData bool
 }
 
 // FilterOf converts a filter that package request has checked.

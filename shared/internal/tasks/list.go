@@ -54,7 +54,7 @@ func (r *pageRoom) take(payloadBytes int, failure *work.Failure) bool {
 	return true
 }
 
-// List returns tasks without their payloads, newest first. The filter must not need scopes; see Filter.NeedsScopes.
+// List returns tasks, newest first and by default without their payloads. The filter must not need scopes; see Filter.NeedsScopes.
 func (s *Service) List(ctx context.Context, filter Filter, paging Paging) (page request.Page[task.Task], err error) {
 	matches, next, err := s.Find(ctx, filter, paging)
 	if err != nil {
@@ -62,7 +62,11 @@ func (s *Service) List(ctx context.Context, filter Filter, paging Paging) (page 
 	}
 	page.Items, page.NextCursor = make([]task.Task, len(matches)), next
 	for i, t := range matches {
-		if page.Items[i], err = s.view(ctx, t); err != nil {
+		page.Items[i], err = s.view(ctx, t)
+		if err == nil && filter.WithData {
+			page.Items[i].Data, err = s.DataOf(ctx, t)
+		}
+		if err != nil {
 			return page, err
 		}
 	}

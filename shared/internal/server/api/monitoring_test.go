@@ -270,3 +270,14 @@ func TestATraceparentReachesTheHandlerItsChildrenAndItsMembers(t *testing.T) {
 		wantEqual(t, malformed, s.claim("default").Dispatch.Labels[task.LabelTraceparent], "")
 	}
 }
+
+func TestAListOfOperationsSaysWhatEachDoes(t *testing.T) {
+	onBothAdapters(t, func(t *testing.T, s *service) {
+		s.allowSteps()
+		s.post("/v1/operations", `{"action":"cancel","filter":{`+acme+`}}`).want(http.StatusCreated)
+		listed := pages[task.Task](s.caller, "/v1/operations?"+acmeQuery)
+		if len(listed) != 1 || !strings.Contains(string(listed[0].Data), `"action":"cancel"`) {
+			t.Errorf("the operations are %+v", listed)
+		}
+	})
+}

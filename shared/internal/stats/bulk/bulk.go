@@ -78,24 +78,13 @@ func (s *Service) Start(ctx context.Context, op task.Operation, key string) (_ t
 }
 
 // List returns the operations within a scope. wide adds those that span all tenants, which only an admin may see.
-// Unlike other lists of tasks it has their payloads, because an operation's data says what it does.
+// Each has its data, which says what it does.
 func (s *Service) List(ctx context.Context, within tasks.Scope, wide bool, paging tasks.Paging) (request.Page[task.Task], error) {
-	filter := tasks.Filter{Scope: within, Queue: durable.BuiltInQueue, CorrelationKey: &Program.ID}
+	filter := tasks.Filter{Scope: within, Queue: durable.BuiltInQueue, CorrelationKey: &Program.ID, WithData: true}
 	if wide {
 		filter.Within = []tasks.Scope{{TenantID: durable.BuiltInTenant, Namespace: wideNamespace}}
 	}
-	page, err := s.scopes.Tasks(ctx, filter, paging)
-	if err != nil {
-		return page, err
-	}
-	return page, s.backend.Each(ctx, len(page.Items), func(i int) error {
-		whole, err := s.tasks.Get(ctx, tasks.Scope{}, page.Items[i].TaskID, 0)
-		if errors.Is(err, task.ErrNotFound) {
-			return nil // It expired after it was listed.
-		}
-		page.Items[i] = whole
-		return err
-	})
+	return s.scopes.Tasks(ctx, filter, paging)
 }
 
 // Count says how many tasks the operation would touch if it began now.
