@@ -28,9 +28,6 @@ type Claimed struct {
 	Trace string
 	// worker is the id of this process's shared heartbeat record. It is empty if the attempt beats into its task's record.
 	worker string
-	// pass is the gate's latest answer. If that counted a start against a rate, ticket is the task's ticket at the time.
-	pass   *Pass
-	ticket string
 }
 
 // Accept deals with a task's frame that arrived on queue, for a worker that has
@@ -60,6 +57,7 @@ func (s *Service) accept(
 		claimed.worker = s.beats.worker()
 	}
 	label := frame.Labels[task.LabelMessage]
+	var counted countedPass
 	c, err := s.tasks.Prepare(ctx, stored, func(seen *rules.Task) (_ taskRule, err error) {
 		var rule plainRule
 		switch {
@@ -75,7 +73,7 @@ func (s *Service) accept(
 			rule = func(t *rules.Task, m record.Moment) record.Change { return t.Decline(m, label, nobodyHasIt) }
 		default:
 			if rule, err = s.prepareClaim(ctx, seen, claimed, settings.HeartbeatWindow); err == nil {
-				rule, err = s.passGate(ctx, seen, claimed, rule)
+				rule, err = s.passGate(ctx, seen, claimed, &counted, rule)
 			}
 		}
 		return onlyFor(seen, s.rule(rule)), err

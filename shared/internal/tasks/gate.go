@@ -81,19 +81,27 @@ func (s *Service) DataOf(ctx context.Context, t *rules.Task) (json.RawMessage, e
 	return data, err
 }
 
+// countedPass is a pass whose start has been counted against a rate, with the task's ticket at that time. If the claim's write
+// meets a conflict that leaves the ticket alone, the next try uses the pass again: that start would keep it from getting another.
+type countedPass struct {
+	pass   *Pass
+	ticket string
+}
+
 // passGate returns the rule that prepareClaim made if the gate lets the claim go ahead, and otherwise one that does nothing.
-func (s *Service) passGate(ctx context.Context, seen *rules.Task, claimed *Claimed, claim plainRule) (plainRule, error) {
+func (s *Service) passGate(
+	ctx context.Context, seen *rules.Task, claimed *Claimed, counted *countedPass, claim plainRule,
+) (plainRule, error) {
 	if s.gate() == nil || claimed.Data == nil { // Without its data the task fails, and needs no slot.
 		return claim, nil
 	}
-	// After a conflict that left the ticket alone, the earlier pass stands. Its start is counted, and would itself block a second try.
 	var err error
-	if claimed.pass == nil || claimed.pass.At == 0 || claimed.ticket != seen.Ticket() {
-		claimed.pass, err = s.gate().Claim(ctx, claimed.Held.key, seen, claimed.Data)
-	}
-	pass := claimed.pass
-	if pass != nil && pass.At != 0 {
-		claimed.ticket = seen.Ticket()
+	pass := counted.pass
+	if pass == nil || counted.ticket != seen.Ticket() {
+		*counted = countedPass{}
+		if pass, err = s.gate().Claim(ctx, claimed.Held.key, seen, claimed.Data); pass != nil && pass.At != 0 {
+			*counted = countedPass{pass, seen.Ticket()}
+		}
 	}
 	return func(t *rules.Task, m record.Moment) record.Change {
 		if pass == nil {
