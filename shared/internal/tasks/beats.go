@@ -154,7 +154,8 @@ func (s *sharedBeats) receive(ctx context.Context, key port.Key, body []byte) er
 	return err
 }
 
-// forSweep is of for the sweeper, which may then take the lease away if it has run out by now.
+// forSweep returns the record that has the beats of a task's attempt, or nil if the task's own record has them.
+// If the lease has run out by now, it first marks that in the record, so that the sweeper may take the lease away.
 func (s *sharedBeats) forSweep(ctx context.Context, t *rules.Task, now record.Time) (*rules.Beats, error) {
 	lease := t.SharedLease()
 	if lease == nil {
