@@ -26,7 +26,10 @@ func (w *world) backwards(limit int) (all []string, pages int) {
 }
 
 func TestReadingFromTheNewestRowGivesEachRowOnce(t *testing.T) {
-	w := newWorld(t, probe())
+	onBoth(t, probe(), readFromTheNewestRow)
+}
+
+func readFromTheNewestRow(t *testing.T, w *world) {
 	if got, _ := w.backwards(0); len(got) > 0 {
 		t.Errorf("a new pipeline has the rows %s", got)
 	}
